@@ -1,0 +1,35 @@
+"""cytoshift: which cell types changed in abundance, and which genes changed in a clone."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that the command line and each job import only what they need.
+_EXPORTS = {
+    "UserError": "errors",
+    "compare_composition": "composition.api",
+    "compare_clones": "clones.api",
+    "analyse_clones": "clones.api",
+    "pairs_by_position": "clones.api",
+    "simulate_counts": "simulate.counts",
+    "simulate_counts_from_data": "simulate.experiment",
+    "simulate_clones": "simulate.experiment",
+    "simulate_experiment": "simulate.experiment",
+    "simulate_composition": "simulate.composition",
+    "clone_power": "simulate.clone_power",
+    "composition_power": "simulate.composition_power",
+    "figures": "report.api",
+    "load_results": "report.api",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("cytoshift")
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'cytoshift' has no attribute {name!r}")
+    return getattr(import_module(f"cytoshift.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

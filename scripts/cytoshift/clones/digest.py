@@ -1,0 +1,156 @@
+"""Keeps, as the final table streams past, the little of it that a report shows."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cytoshift.clones.engine import Pairs, compare_pairs
+from cytoshift.clones.evaluation import evaluate
+from cytoshift.clones.experiment import Experiment
+from cytoshift.clones.gather import finish_listed
+from cytoshift.clones.plan import Labels, distinct_pairs
+from cytoshift.config.clones import TestOptions
+from cytoshift.io.pairs import EXPECTED
+from cytoshift.multiple_testing import adjust
+from cytoshift.results import CloneResult
+from cytoshift.seeds import generator
+
+_TOP_PAIRS = 2000
+_BACKGROUND_PAIRS = 20_000
+_PLOTTED_HITS = 3  # in each direction
+_PLOTTED_CELLS = 400
+
+
+class Digest:
+    def __init__(
+        self, experiment: Experiment, labels: Labels, options: TestOptions, method: str, fdr: float, seed: int
+    ) -> None:
+        self.experiment, self.labels, self.options, self.method, self.fdr = (
+            experiment,
+            labels,
+            options,
+            method,
+            fdr,
+        )
+        self.rng = generator(seed, "digest")
+        self.total = len(labels.clones) * len(labels.genes) if labels.pairs is None else len(labels.pairs)
+        self.statuses: Counter[str] = Counter()
+        self.calls: Counter[str] = Counter()
+        self.kept: list[pd.DataFrame] = []
+        self.evaluation: tuple[Any, pd.DataFrame] = (None, pd.DataFrame())
+
+    def add(self, chunk: pd.DataFrame, pairs: Pairs) -> None:
+        self.statuses.update(chunk["status"].value_counts().to_dict())
+        significant, pvalue = chunk["significant"].to_numpy(), chunk["pvalue"].to_numpy()
+        self.calls.update(
+            down=int((chunk["lfc"][significant] < 0).sum()),
+            up=int((chunk["lfc"][significant] >= 0).sum()),
+            between_tested=int(chunk["pvalue_between"].notna().sum()),
+            between=int((chunk["p_adjusted_between"] < self.fdr).sum()),
+        )
+        keep = self.rng.random(len(chunk)) < _BACKGROUND_PAIRS / max(self.total, 1)
+        keep[np.argpartition(pvalue, _TOP_PAIRS)[:_TOP_PAIRS] if len(chunk) > _TOP_PAIRS else slice(None)] = (
+            True
+        )
+        keep &= ~np.isnan(pvalue)
+        self.kept.append(chunk[keep].assign(_clone=pairs.clone[keep], _gene=pairs.gene[keep]))
+        if EXPECTED in chunk:
+            self.evaluation = evaluate(chunk)
+
+    def positive_controls(self) -> pd.DataFrame | None:
+        """Tested as a family of their own, whether or not they are among the pairs."""
+        listed = self.labels.positives
+        if listed is None:
+            return None
+        results = compare_pairs(self.experiment, distinct_pairs(listed)[0], self.options)
+        for kind in ("", "_between"):
+            results[f"p_adjusted{kind}"] = adjust(results[f"pvalue{kind}"].to_numpy(), self.method)
+        return finish_listed(results, listed, self.fdr)
+
+    def result(
+        self, dispersion: pd.DataFrame, alterations: pd.DataFrame, positives: pd.DataFrame | None
+    ) -> CloneResult:
+        experiment, labels = self.experiment, self.labels
+        kept = pd.concat(self.kept, ignore_index=True).sort_values("pvalue", kind="stable", ignore_index=True)
+        kept = kept.astype(dict.fromkeys(kept.select_dtypes("category"), object))
+        top, background = kept.iloc[:_TOP_PAIRS], kept.iloc[_TOP_PAIRS:]
+        background = background.sample(min(len(background), _BACKGROUND_PAIRS), random_state=self.rng)
+        sizes = experiment.clones.sizes
+        facts = {
+            "headers": labels.headers,
+            "test": self.options.test,
+            "alternative": self.options.alternative,
+            "adjust": self.method,
+            "fdr": self.fdr,
+            "cells": len(experiment.layout.depth),
+            "genes": len(labels.genes),
+            "median_depth": float(np.median(experiment.layout.depth)),
+            "pairs": self.total,
+            "all_pairs": labels.pairs is None,
+            "statuses": {status: count for status, count in self.statuses.items() if count},
+            "calls": {name: self.calls[name] for name in ("down", "up", "between_tested", "between")},
+            "positives": None if positives is None else {"found": int(positives["significant"].sum()), "listed": len(positives)},
+            "alterations": None if labels.alterations is None else {
+                "tested": int(alterations["pvalue"].notna().sum()), "significant": int(alterations["significant"].sum()),
+            },
+            "evaluation": self.evaluation[0],
+            "notes": labels.notes,
+        }  # fmt: skip
+        return CloneResult(
+            top=top.drop(columns=["_clone", "_gene"]),
+            background=background[
+                [name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]
+            ],
+            clones=labels.clones.assign(
+                cells=sizes, mean_depth=experiment.clone_depths() / np.maximum(sizes, 1)
+            ),
+            dispersion=dispersion,
+            **self._hits(top),
+            alterations=alterations.nsmallest(_TOP_PAIRS, "pvalue"),
+            positives=pd.DataFrame() if positives is None else positives,
+            errors=self.evaluation[1],
+            facts=facts,
+        )
+
+    def _hits(self, top: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """For the strongest calls: counts scaled to the mean cell, and the model's mean and 95% range."""
+        called = top[top["significant"]].drop_duplicates(["_clone", "_gene"])
+        hits = pd.concat(
+            [called[called["lfc"] < 0].head(_PLOTTED_HITS), called[called["lfc"] > 0].head(_PLOTTED_HITS)]
+        )
+        cells, model = [], []
+        for _, hit in hits.iterrows():
+            counts, expected = self.experiment.null_fit(hit["_gene"])
+            scaled = counts * expected.mean() / expected
+            own = self.experiment.clones.cells_of(hit["_clone"])
+            others = np.setdiff1d(np.flatnonzero(self.experiment.layout.reference), own)
+            pair = (
+                f"{self.labels.clones['clone'][hit['_clone']]}\n{self.labels.genes['symbol'][hit['_gene']]}"
+            )
+            rest_mean = counts[others].sum() / expected[others].sum() * expected.mean()
+            for side, members, mean in (
+                ("other cells", others, rest_mean),
+                ("clone", own, rest_mean * 2 ** hit["lfc"]),
+            ):
+                shown = self.rng.permutation(members)[:_PLOTTED_CELLS]
+                cells.append(pd.DataFrame({"pair": pair, "cells": side, "count": scaled[shown]}))
+                bounds = np.ceil(
+                    special.nbdtrik([0.025, 0.975], hit["theta"], hit["theta"] / (hit["theta"] + mean))
+                )
+                model.append(
+                    {
+                        "pair": pair,
+                        "cells": side,
+                        "lfc": hit["lfc"],
+                        "mean": mean,
+                        "lower": bounds[0],
+                        "upper": bounds[1],
+                    }
+                )
+        return {
+            "hit_cells": pd.concat(cells or [pd.DataFrame()], ignore_index=True),
+            "hit_model": pd.DataFrame(model),
+        }

@@ -1,0 +1,179 @@
+"""Tests clone and gene pairs. Discovery, the null checks and power analyses all come through here."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cytoshift.clones import between, intervals
+from cytoshift.clones.dispersion import mean_counts
+from cytoshift.clones.experiment import Experiment
+from cytoshift.clones.kernels.pairs import FIELDS, fit_genes
+from cytoshift.clones.status import Status
+from cytoshift.config.clones import TestOptions
+
+_PAIRS_PER_BLOCK = 60_000
+_CONFLICT_Z = 1.6
+
+
+class Pairs(NamedTuple):
+    """Indices of clones and genes."""
+
+    clone: np.ndarray
+    gene: np.ndarray
+
+
+class Block(NamedTuple):
+    genes: np.ndarray
+    table: pd.DataFrame  # indexed by each pair's place among all the pairs
+    clone_means: between.CloneMeans
+
+
+def compare_pairs(experiment: Experiment, pairs: Pairs, options: TestOptions) -> pd.DataFrame:
+    """Unadjusted results, in the order of `pairs`."""
+    return pd.concat([block.table for block in pair_blocks(experiment, pairs, options)]).sort_index()
+
+
+def pair_blocks(
+    experiment: Experiment, pairs: Pairs | None, options: TestOptions, genes: np.ndarray | None = None
+) -> Iterator[Block]:
+    """Results, a few genes at a time, and at least one block. Without `pairs`, every clone meets every gene."""
+    clones = len(experiment.clones.sizes)
+    if pairs is not None:
+        by_gene = np.argsort(pairs.gene, kind="stable")
+        gene_start = np.searchsorted(pairs.gene[by_gene], np.arange(len(experiment.theta) + 1))
+        genes = (
+            np.flatnonzero(np.diff(gene_start)) if genes is None else genes[np.diff(gene_start)[genes] > 0]
+        )
+    elif genes is None:
+        genes = np.arange(len(experiment.theta))
+
+    tester = _Tester(experiment, options)
+    for block in experiment.store.blocks(genes, _PAIRS_PER_BLOCK // max(clones, 1)) or [genes]:
+        if pairs is None:
+            rows = (block[:, None] * clones + np.arange(clones)).ravel()
+            yield tester.run(block, np.full(len(block), clones), rows % max(clones, 1), rows)
+        else:
+            rows = np.concatenate([by_gene[:0], *(by_gene[gene_start[g] : gene_start[g + 1]] for g in block)])
+            yield tester.run(block, np.diff(gene_start)[block], pairs.clone[rows], rows)
+
+
+def usable_clones(experiment: Experiment, options: TestOptions) -> np.ndarray:
+    return experiment.clones.sizes >= options.min_n
+
+
+class _Tester:
+    def __init__(self, experiment: Experiment, options: TestOptions) -> None:
+        self.experiment, self.options = experiment, options
+        self.mu = mean_counts(experiment.store)
+        self.n1, self.n0 = experiment.clones.sizes, experiment.other_cells()
+        self.usable = usable_clones(experiment, options)
+        layout = experiment.layout
+        self.mean_depth = layout.depth.mean()
+        self.clone_depth = experiment.clone_depths()
+        self.coefficients = len(layout.group_start) + len(layout.numeric)
+
+    def run(self, genes: np.ndarray, pairs_of_gene: np.ndarray, clone: np.ndarray, rows: np.ndarray) -> Block:
+        experiment, options = self.experiment, self.options
+        local = np.repeat(np.arange(len(genes)), pairs_of_gene)
+        expressed = (self.mu[genes] >= options.min_mu) & (self.mu[genes] > 0)
+        means = np.full((2, len(genes), len(self.n1)), np.nan)
+        fitted = fit_genes(
+            experiment.store.entries(),
+            experiment.store.offsets,
+            genes.astype(np.int64),
+            np.where(expressed, experiment.theta[genes], np.nan),
+            np.r_[0, np.cumsum(pairs_of_gene)].astype(np.int64),
+            clone.astype(np.int64),
+            experiment.layout,
+            experiment.clones,
+            options.test == "calibrated",
+            means,
+        )
+        fit = dict(zip(FIELDS, fitted, strict=True))
+        with np.errstate(all="ignore"):
+            n0, n1 = self.n0[clone], self.n1[clone]
+            columns = {"n0": n0, "n1": n1, "x0": fit["rest_total"] / n0, "x1": fit["clone_total"] / n1}
+            columns |= {"mu": self.mu[genes][local], "theta": experiment.theta[genes][local]}
+            status = self._status(columns, fit, expressed[local])
+            tested = np.flatnonzero(status == Status.TESTED)
+            fit = {name: values[tested] for name, values in fit.items()}
+            results = self._statistics(fit, clone[tested], columns["theta"][tested])
+            results["pvalue_between"] = self._between(
+                between.CloneMeans(*means), local[tested], clone[tested], results
+            )
+        for name, values in results.items():
+            columns[name] = np.full(len(rows), np.nan)
+            columns[name][tested] = values
+        table = pd.DataFrame(columns | {"status": status}, index=rows, copy=False)
+        return Block(genes, table, between.CloneMeans(*means))
+
+    def _status(
+        self, columns: dict[str, np.ndarray], fit: dict[str, np.ndarray], expressed: np.ndarray
+    ) -> np.ndarray:
+        options = self.options
+        uninformative = np.isnan(fit["z" if options.test == "calibrated" else "fold"])
+        reasons = {
+            Status.FEW_CELLS: columns["n1"] < options.min_n,
+            Status.LOW_MEAN: ~expressed,
+            Status.NO_THETA: np.isnan(columns["theta"]),
+            Status.NO_COMPARISON: uninformative | (columns["n0"] + columns["n1"] <= self.coefficients),
+            Status.LOW_X: np.maximum(columns["x0"], columns["x1"]) < options.min_x,
+        }
+        return np.select(list(reasons.values()), list(reasons), Status.TESTED).astype(np.int8)
+
+    def _statistics(
+        self, fit: dict[str, np.ndarray], clone: np.ndarray, theta: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        alternative = self.options.alternative
+        effect, edge = np.log(fit["fold"]), fit["edge"]
+        direction = np.where(effect < 0, -1.0, 1.0)
+        df = self.n0[clone] + self.n1[clone] - self.coefficients
+        se = np.sqrt(np.maximum(fit["pearson"] / df, 1e-6) / fit["information"])
+        if self.options.test == "decal":
+            z = np.where(edge == 0, effect / se, 0)  # at an edge, Wald's standard error is unbounded
+            critical = -special.stdtrit(np.unique(df), intervals.tail(alternative))[
+                np.unique(df, return_inverse=True)[1]
+            ]
+            pvalue = intervals.pvalues(z, alternative, df)
+            down = up = critical * se
+        else:
+            # Most cells can lean one way while a few extreme ones pull the mean the other. That is no call.
+            z = np.where(fit["z"] * direction < -_CONFLICT_Z, -direction * _CONFLICT_Z, fit["z"])
+            critical = -special.ndtri(intervals.tail(alternative))
+            pvalue = intervals.pvalues(z, alternative)
+            down, up = intervals.likelihood_widths(se, fit["asymmetry"], critical)
+
+        none = np.flatnonzero(edge < 0)
+        bound = intervals.knockout_bound(
+            fit["exposure"][none], self.n1[clone[none]], theta[none], intervals.tail(alternative)
+        )
+        near = np.where(effect < 0, up, down)
+        near[none] = np.maximum(bound - effect[none], 0.5)
+        agreeing = intervals.agreeing_width(np.abs(effect), near, z * direction, critical)
+        near = agreeing if self.options.test == "calibrated" else np.where(edge == 0, near, agreeing)
+        far = np.where(edge == 0, np.where(effect < 0, down, up), np.inf)
+        lower, upper = effect - np.where(effect < 0, far, near), effect + np.where(effect < 0, near, far)
+        lower, upper = intervals.one_sided(lower, upper, alternative)
+        return {
+            "xb": (edge >= 0) * fit["fold"] * fit["exposure"] / self.clone_depth[clone] * self.mean_depth,
+            "z": z,
+            "lfc": effect / np.log(2),
+            "pvalue": pvalue,
+            "lfc_lower": lower / np.log(2),
+            "lfc_upper": upper / np.log(2),
+        }
+
+    def _between(
+        self, means: between.CloneMeans, gene: np.ndarray, clone: np.ndarray, results: dict[str, np.ndarray]
+    ) -> np.ndarray:
+        """A pair must stand out among cells as well as among clones, so this is never below its p-value."""
+        if self.usable.sum() < between.FEWEST_CLONES:
+            return np.full(len(gene), np.nan)
+        comparison = between.clone_against_others(means, self.usable, gene, clone)
+        among_clones = intervals.pvalues(
+            comparison.difference / comparison.se, self.options.alternative, comparison.df
+        )
+        return np.maximum(among_clones, results["pvalue"])

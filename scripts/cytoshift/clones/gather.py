@@ -1,0 +1,93 @@
+"""Joins the shards' results, adjusts p-values over all of them, and puts the users' names on."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from cytoshift.clones.engine import Pairs
+from cytoshift.clones.plan import Labels, distinct_pairs, indices, own_columns
+from cytoshift.clones.status import STATUS_TEXT, Status
+from cytoshift.multiple_testing import adjust
+
+COLUMNS = [
+    "n0", "n1", "x0", "x1", "mu", "theta", "xb", "z", "lfc", "pvalue", "p_adjusted", "lfc_lower", "lfc_upper",
+    "significant", "status", "pvalue_between", "p_adjusted_between",
+]  # fmt: skip
+_CHUNK_ROWS = 500_000
+
+# Gives the unadjusted results from the start, in order, with just these columns (or all, for None).
+RawResults = Callable[[list[str] | None], Iterable[pd.DataFrame]]
+
+
+def finished_chunks(
+    raw: RawResults, labels: Labels, test: str, method: str, fdr: float
+) -> Iterator[tuple[pd.DataFrame, Pairs]]:
+    """The final table in chunks whose sizes do not depend on the shards, each with its pairs' indices."""
+
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([part[name].to_numpy() for part in raw([name])])
+
+    # min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out.
+    untested = np.count_nonzero(column("status") == Status.LOW_X) if test == "calibrated" else 0
+    adjusted = {
+        f"p_adjusted{kind}": adjust(column(f"pvalue{kind}"), method, untested) for kind in ("", "_between")
+    }
+
+    if labels.pairs is not None:
+        results = pd.concat(raw(None), ignore_index=True).assign(**adjusted)
+        yield finish_listed(results, labels.pairs, fdr), indices(labels.pairs)
+        return
+    first = 0
+    for chunk in _even_chunks(raw(None)):
+        gene, clone = np.divmod(np.arange(first, first + len(chunk)), len(labels.clones))
+        chunk = chunk.assign(
+            **{name: values[first : first + len(chunk)] for name, values in adjusted.items()}
+        )
+        yield _finish(pair_names(labels, Pairs(clone, gene)), chunk, fdr), Pairs(clone, gene)
+        first += len(chunk)
+
+
+def finish_listed(results: pd.DataFrame, listed: pd.DataFrame, fdr: float) -> pd.DataFrame:
+    """Every row of the user's table, from the results of its distinct pairs."""
+    clone, gene = indices(listed)
+    rows = results.reindex(distinct_pairs(listed)[1]).reset_index(drop=True)
+    rows["status"] = np.select(
+        [gene < 0, clone < 0], [Status.UNKNOWN_GENE, Status.FEW_CELLS], rows["status"]
+    ).astype(np.int8)
+    rows.loc[clone < 0, "n1"] = 0
+    if rows[["n0", "n1"]].isna().any(axis=None):
+        rows = rows.astype({"n0": "Int64", "n1": "Int64"})
+    return _finish(own_columns(listed), rows, fdr)
+
+
+def pair_names(labels: Labels, pairs: Pairs) -> pd.DataFrame:
+    def named(names: pd.Series, index: np.ndarray) -> pd.Categorical:
+        codes, distinct = pd.factorize(names)
+        return pd.Categorical.from_codes(codes[index], distinct)
+
+    names = {
+        labels.headers["clone"]: named(labels.clones["clone"], pairs.clone),
+        labels.headers["gene"]: named(labels.genes["id"], pairs.gene),
+    }
+    if not labels.genes["symbol"].equals(labels.genes["id"]):
+        names.setdefault("symbol", named(labels.genes["symbol"], pairs.gene))
+    return pd.DataFrame(names)
+
+
+def _finish(names: pd.DataFrame, results: pd.DataFrame, fdr: float) -> pd.DataFrame:
+    status = pd.Categorical.from_codes(results["status"], list(STATUS_TEXT.values()))
+    results = results.assign(significant=results["p_adjusted"] < fdr, status=status)
+    names = names.rename(columns={name: f"{name}_input" for name in COLUMNS})
+    return pd.concat([names, results[COLUMNS]], axis=1)
+
+
+def _even_chunks(parts: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    waiting: list[pd.DataFrame] = []
+    for part in parts:
+        waiting.append(part)
+        while sum(map(len, waiting)) > _CHUNK_ROWS:
+            joined = pd.concat(waiting, ignore_index=True)
+            yield joined.iloc[:_CHUNK_ROWS]
+            waiting = [joined.iloc[_CHUNK_ROWS:]]
+    yield pd.concat(waiting, ignore_index=True)

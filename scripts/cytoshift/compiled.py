@@ -1,0 +1,17 @@
+"""The decorator for numba kernels, with a cache that also works from a read-only install."""
+
+import hashlib
+import os
+
+import numba
+
+from cytoshift.locations import PACKAGE, cache_folder
+
+# numba notices a change only in a kernel's own file, not in the kernels it calls, so key on all of them.
+_SOURCES = [*PACKAGE.glob("clones/kernels/*.py"), PACKAGE / "io" / "transpose.py"]
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_SOURCES))).hexdigest()[:16]
+if "NUMBA_CACHE_DIR" not in os.environ:
+    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _DIGEST)
+
+# Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
+kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})

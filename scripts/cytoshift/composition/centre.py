@@ -1,0 +1,28 @@
+"""Turns changes in log abundance, known only up to a common shift, into reference-free effects."""
+
+import numpy as np
+
+# Types this many posterior SDs from the median count half. No SD is taken to be below the floor.
+_HALF_WEIGHT_AT = 2.0
+_SD_FLOOR = 0.05
+
+
+def relative_to_bulk(change: np.ndarray, per: float = 1.0) -> np.ndarray:
+    """For draws x types: each type's change minus a weighted mean of the other types' changes.
+
+    Types that clearly moved get next to no weight, so one that expands flags no bystander, however large
+    the study. The weights are fixed from the whole posterior, so the result is stable between seeds.
+    `per` is the size of the step in the covariate, where 1 is the step between two groups.
+    """
+    types = change.shape[1]
+    from_median = change - np.median(change, axis=1, keepdims=True)
+    distance = from_median.mean(0)
+    if types <= 3:
+        # Too few to tell a bulk from the rest. These weights reproduce the median.
+        weight = 1 / np.hypot(distance, (change - change.mean(1, keepdims=True)).std(0) / 4)
+    else:
+        sd = from_median.std(0)
+        unmoved = 1 / (1 + (distance / (_HALF_WEIGHT_AT * np.hypot(sd, _SD_FLOOR * per))) ** 4)
+        weight = unmoved / (sd**2 + np.median(sd) ** 2)
+    others = weight * (1 - np.eye(types))
+    return from_median - from_median @ (others / others.sum(1, keepdims=True)).T

@@ -1,0 +1,1 @@
+"""The config's keys, their defaults and their checks."""

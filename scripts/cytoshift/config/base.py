@@ -1,0 +1,92 @@
+"""What all sections of the config share: closed keys, and errors in the user's terms."""
+
+import os
+import types
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from cytoshift.errors import UserError, suggestion
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads a bare 10 or yes as a number or a truth value, even where a label is meant."""
+    return str(value) if isinstance(value, bool | int | float) else value
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.normpath(path.expanduser().absolute()))
+
+
+Label = Annotated[str, BeforeValidator(_as_text)]
+Labels = Annotated[list[Label], BeforeValidator(as_list)]
+File = Annotated[Path, AfterValidator(_absolute)]
+Files = Annotated[list[File], BeforeValidator(as_list), Field(min_length=1)]
+Seed = Annotated[int, Field(ge=0, description="Every random number of the run derives from it.")]
+Fdr = Annotated[float, Field(gt=0, lt=1, description="Adjusted p-values below it are significant.")]
+OneOrMore = BeforeValidator(as_list)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], source: str) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UserError(*(f"{source}: {text}" for text in _explain(cls, error))) from None
+
+    def only(self, kind: type["Section"]) -> dict[str, Any]:
+        """The values of those keys that belong to `kind`."""
+        return self.model_dump(mode="json", include=set(kind.model_fields))
+
+
+class Calling(Section):
+    """The two top-level keys that the Python functions take as well."""
+
+    seed: Seed = 1
+    fdr: Fdr = 0.05
+
+
+def sections_within(annotation: Any) -> list[type[Section]]:
+    if isinstance(annotation, type) and not isinstance(annotation, types.GenericAlias):
+        return [annotation] if issubclass(annotation, Section) else []
+    return [section for inner in typing.get_args(annotation) for section in sections_within(inner)]
+
+
+def _explain(root: type[Section], error: ValidationError) -> list[str]:
+    by_key: dict[str, list[str]] = {}
+    for item in error.errors():
+        section, path = root, []
+        for step in item["loc"][:-1] if item["type"] == "extra_forbidden" else item["loc"]:
+            if step in section.model_fields:
+                path.append(str(step))
+                section = next(iter(sections_within(section.model_fields[str(step)].annotation)), section)
+            elif path[-1:] == ["analyses"]:
+                path.append(str(step))
+        if item["type"] == "extra_forbidden":
+            key = str(item["loc"][-1])
+            path.append(key)
+            hint = suggestion(key, section.model_fields) or f" Known: {', '.join(section.model_fields)}."
+            text = f"unknown key.{hint}"
+        elif item["type"] == "missing":
+            text = "this key is required. Add it."
+        elif item["type"] == "value_error":
+            text = item["msg"].removeprefix("Value error, ")
+        elif item["type"] == "model_type":
+            text = f"expected indented keys and values, but found {item['input']!r}."
+        else:
+            text = f"{item['msg'].replace('Input', 'the value')}, but it is {item['input']!r}."
+        by_key.setdefault(".".join(path), []).append(text)
+    # A key that takes several kinds of value fails once for each kind.
+    return [f"{key}: " * bool(key) + " Or: ".join(dict.fromkeys(texts)) for key, texts in by_key.items()]

@@ -1,0 +1,155 @@
+"""The `composition` section. Keys are grouped by the step that reads them, so reruns can be exact."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from cytoshift.config.base import Calling, File, Files, Label, Labels, Section, as_list
+from cytoshift.config.formula import parse_formula
+from cytoshift.errors import UserError
+
+
+class CompositionInputs(Section):
+    counts: File | None = None
+    """Table of samples x cell types, wide or long."""
+    cells: Files | None = None
+    """In place of `counts`: a table with one row per cell, or an `.h5ad`; or a list of such files."""
+    samples: File | None = None
+    """Table of covariates, one row per sample. Optional where they stand in `counts` or `cells`."""
+    sample_column: Label = "sample"
+    """Column that names the sample."""
+    cell_type_column: Label = "cell_type"
+    """Column that names the cell type, in `cells` or in long `counts`."""
+    count_column: Label = "count"
+    """Column of counts, in long `counts`."""
+    ignore_columns: Labels = []
+    """Columns of numbers in wide `counts` that are neither cell types nor in the formula."""
+
+
+class ModelOptions(Section):
+    formula: str
+    """Covariates, interactions and random intercepts, such as `~ age_group * sex + (1 | donor)`."""
+    model: Literal["overdispersed", "multinomial"] = "overdispersed"
+    """`multinomial` is the published model, which allows no variation between samples."""
+    categorical: Labels = []
+    """Columns of numbers to treat as categories."""
+    subset: dict[Label, Labels] = {}
+    """Keep only samples with these values, such as `{tissue: [blood, marrow]}`."""
+
+    @field_validator("formula")
+    @classmethod
+    def _parses(cls, formula: str) -> str:
+        parse_formula(formula)
+        return formula
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*parse_formula(self.formula).columns, *self.subset]))
+
+
+class SamplerOptions(Section):
+    chains: int = Field(4, ge=2, le=64)
+    """Markov chains. Each is a job."""
+    draws: Literal["auto"] | Annotated[int, Field(ge=20, le=100_000)] = "auto"
+    """Draws kept from each chain. `auto` is 2,000, or 1,000 past 2,000 sample and cell type combinations."""
+    max_attempts: int = Field(3, ge=1, le=5)
+    """How often to sample, each time longer and with smaller steps, until the chains converge."""
+
+
+class NamedContrast(Section):
+    term: Label
+    """A categorical covariate."""
+    level: Label
+    """The level of interest."""
+    baseline: Label
+    """The level that it is compared with."""
+    within: dict[Label, Label] = {}
+    """Levels at which other covariates are held, such as `{sex: Female}`."""
+
+
+class ContrastOptions(Section):
+    baseline: dict[Label, Label] = {}
+    """Each covariate's level to compare with. Otherwise its first level."""
+    levels: dict[Label, Labels] = {}
+    """Order of a covariate's levels in tables and figures. Otherwise alphabetical."""
+    contrasts: Literal["baseline", "pairwise"] | list[NamedContrast] = "baseline"
+    """Each level against its baseline, all pairs of levels, or a list of contrasts."""
+    adjust_for: Labels = []
+    """Terms of the formula that are fitted but not tested."""
+    per: dict[Label, PositiveFloat] = {}
+    """Unit of a numeric covariate's effect, such as `{age: 10}`. Otherwise 1."""
+
+
+class CompositionOptions(ContrastOptions, SamplerOptions, ModelOptions):
+    pass
+
+
+class CompositionCall(CompositionOptions, Calling):
+    cmdstan: File | None = None
+
+
+class Analysis(CompositionOptions, CompositionInputs):
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.counts is None) == (self.cells is None):
+            raise ValueError("give either counts or cells, and only one of them.")
+        return self
+
+
+class NamedAnalyses(Section):
+    analyses: dict[Label, Analysis] = Field(min_length=1, max_length=100)
+    """Several analyses by name. Each takes any key above, and inherits those that stand beside `analyses`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit(cls, values: Any) -> Any:
+        if not isinstance(values["analyses"], dict):
+            return {"analyses": values["analyses"]}
+        shared = {key: value for key, value in values.items() if key != "analyses"}
+        analyses = {name: _inherited(shared, own) for name, own in values["analyses"].items()}
+        # One analysis's covariate in a wide table must not pass for a cell type in another.
+        wide = [own for own in analyses.values() if isinstance(own, dict) and not own.get("samples")]
+        for own in wide:
+            others = {
+                name for other in wide if other.get("counts") == own.get("counts") for name in _columns(other)
+            }
+            if own.get("counts") and (unused := sorted(others - _columns(own))):
+                own["ignore_columns"] = [*as_list(own.get("ignore_columns", [])), *unused]
+        return {"analyses": analyses}
+
+    @model_validator(mode="after")
+    def _names_make_folders(self) -> Self:
+        for name in self.analyses:
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
+                raise ValueError(f"the name {name!r} becomes a folder. Use only letters, digits, _ and -.")
+        if len({name.casefold() for name in self.analyses}) < len(self.analyses):
+            raise ValueError("two analyses' names differ only in case. Rename one.")
+        return self
+
+
+def _inherited(shared: dict[str, Any], own: Any) -> Any:
+    if not isinstance(own, dict):
+        return dict(shared) if own is None else own
+    inherited = dict(shared)
+    if "counts" in own or "cells" in own:
+        inherited.update(counts=None, cells=None)
+    # A shared setting about a covariate passes only to the analyses whose formula has that covariate.
+    if "formula" in own:
+        used = _columns(own)
+        for key in ("baseline", "levels", "per"):
+            if isinstance(setting := shared.get(key), dict):
+                inherited[key] = {
+                    name: value for name, value in setting.items() if str(name).casefold() in used
+                }
+        for key in ("categorical", "adjust_for"):
+            terms = as_list(shared.get(key, []))
+            inherited[key] = [term for term in terms if set(str(term).casefold().split(":")) <= used]
+    return inherited | own
+
+
+def _columns(analysis: dict[str, Any]) -> set[str]:
+    try:
+        return {name.casefold() for name in parse_formula(str(analysis.get("formula"))).columns}
+    except UserError:
+        return set()  # reported when the analysis itself is checked

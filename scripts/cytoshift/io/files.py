@@ -1,0 +1,57 @@
+"""Opens input files, gzipped or not, and turns damage to them into a message."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from isal import igzip, isal_zlib
+
+from cytoshift.errors import UserError
+
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    TypeError,
+    OverflowError,
+    RuntimeError,
+    zipfile.BadZipFile,
+)
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    if not path.exists():
+        raise UserError(
+            f"{path}: no such file. Correct the path; a relative one starts from the working directory."
+        )
+    try:
+        yield
+    except UserError:
+        raise
+    except (*_DAMAGE, isal_zlib.error) as error:
+        if isinstance(error, PermissionError | IsADirectoryError):
+            raise UserError(
+                f"{path}: cannot be opened as {kind} ({error.strerror}). Check the path."
+            ) from error
+        raise UserError(
+            f"{path}: cannot be read as {kind}; it is truncated, damaged or of another kind "
+            f"({str(error)[:200]}). Copy or export it again."
+        ) from error
+
+
+def open_bytes(path: Path) -> BinaryIO:
+    return igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def distinguishing_names(paths: Sequence[Path]) -> list[str]:
+    """The last part in which all the paths differ, without its file endings; or else their numbers."""
+    for parts in zip(*(path.parts[::-1] for path in paths), strict=False):
+        names = [re.sub(r"(\.(csv|tsv|txt|xlsx|h5|h5ad|mtx))?(\.gz)?$", "", part) for part in parts]
+        if len(set(names)) == len(paths):
+            return names
+    return [str(number + 1) for number in range(len(paths))]

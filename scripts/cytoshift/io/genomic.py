@@ -1,0 +1,128 @@
+"""Pairs from position: the genes that start near each clone's alteration sites."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cytoshift import limits
+from cytoshift.errors import UserError, examples
+from cytoshift.io.files import open_bytes, reading
+from cytoshift.io.read_table import read_text
+from cytoshift.io.table import TEXT, Table
+
+_ATTRIBUTES = [re.compile(rb'(?:^|[;\s])%s[ =]"?([^";]+)' % key) for key in (b"gene_id", b"gene_name")]
+
+
+def read_sites(path: Path) -> Table:
+    """`chromosome`, `start`, `end` and `clone`, as in the file: from zero, and without the end."""
+    with reading(path, "a BED file"):
+        lines = read_text(path).splitlines()
+    rows = {}
+    for number, line in enumerate(lines, 1):
+        fields = [field.strip().strip('"') for field in line.split("\t" if "\t" in line else None)]
+        if not any(fields) or line.startswith(("#", "track", "browser")):
+            continue
+        placed = len(fields) >= 4 and fields[1].isdecimal() and fields[2].isdecimal()
+        if not placed and not rows and not any(field.isdecimal() for field in fields[1:3]):
+            continue  # a title or a header
+        if not placed or not int(fields[1]) <= int(fields[2]) < 2**62:
+            raise UserError(
+                f"{path}, line {number}: expected chromosome, start, end and clone, separated by tabs and with "
+                f"the start no later than the end, but found {examples([line])}."
+            )
+        rows[number] = fields[:4]
+    if not rows:
+        raise UserError(
+            f"{path}: it has no site. Each line needs chromosome, start, end and clone, separated by tabs."
+        )
+    return Table(
+        pd.DataFrame.from_dict(
+            rows, orient="index", columns=["chromosome", "start", "end", "clone"], dtype=TEXT
+        ),
+        str(path),
+    )
+
+
+def read_gene_starts(path: Path) -> pd.DataFrame:
+    """`id`, `symbol`, `chromosome`, `strand` and `start`, the first transcribed base, counted from one."""
+    spans: dict[bytes, list[tuple[object, ...]]] = {b"gene": [], b"transcript": [], b"exon": []}
+    with reading(path, "a GTF file"), open_bytes(path) as stream:
+        for number, line in enumerate(stream, 1):
+            fields = line.split(b"\t", 8)
+            if line.lstrip(b"\xef\xbb\xbf").startswith(b"#") or line.isspace():
+                continue
+            if len(fields) < 9:
+                raise UserError(
+                    f"{path}, line {number}: a GTF line has nine fields separated by tabs. Is it truncated?"
+                )
+            # Without gene lines, a gene spans its transcripts or exons.
+            if fields[2] == b"gene" or (fields[2] in spans and not spans[b"gene"]):
+                gene, symbol = (pattern.search(fields[8]) for pattern in _ATTRIBUTES)
+                if gene is None:
+                    raise UserError(f"{path}, line {number}: it has no gene_id. Give the annotation as GTF.")
+                names = (
+                    text.strip().decode("utf-8-sig")
+                    for text in (gene[1], (symbol or gene)[1], fields[0], fields[6])
+                )
+                spans[fields[2]].append((*names, int(fields[3]), int(fields[4])))
+    rows = next((own for own in spans.values() if own), None)
+    if rows is None:
+        raise UserError(
+            f"{path}: it has no gene, transcript or exon line. Give the GTF that the matrix was counted with."
+        )
+    keys = ["id", "symbol", "chromosome", "strand"]
+    genes = (
+        pd.DataFrame(rows, columns=[*keys, "left", "right"])
+        .groupby(keys, as_index=False)
+        .agg({"left": "min", "right": "max"})
+    )
+    return genes[keys].assign(start=np.where(genes["strand"] == "-", genes["right"], genes["left"]))
+
+
+def _plain_chromosome(names: pd.Series) -> pd.Series:
+    return names.astype(object).str.upper().str.removeprefix("CHR").replace("M", "MT")
+
+
+def genes_near_sites(sites: Table, genes: pd.DataFrame, window: int, annotation: str) -> pd.DataFrame:
+    """`clone`, `id`, `symbol`, `distance` and `site`: each clone and gene once, at the nearest site.
+
+    The distance is from the site's nearest base to the gene's start, and zero when the site covers it.
+    """
+    chromosome = _plain_chromosome(sites.frame["chromosome"])
+    by_chromosome = dict(list(genes.sort_values("start").groupby(_plain_chromosome(genes["chromosome"]))))
+    if not chromosome.isin(by_chromosome).mean() >= 0.5:
+        raise UserError(
+            f"{sites.source}: most sites lie on chromosomes that {annotation} lacks. The sites have "
+            f"{examples(sites.frame['chromosome'].unique(), 3)}; the annotation has "
+            f"{examples(genes['chromosome'].unique(), 3)}. Use one assembly, with one kind of names."
+        )
+    parts, total = [], 0
+    for name, own in sites.frame.groupby(chromosome.to_numpy()):
+        near = by_chromosome.get(name, genes.iloc[:0])
+        left, right = (own[side].to_numpy(object).astype(np.int64) for side in ("start", "end"))
+        # An insertion between two bases has no length; it is placed on both.
+        first, last = np.minimum(left + 1, right), np.maximum(right, left + 1)
+        begin, stop = (
+            np.searchsorted(near["start"], first - window),
+            np.searchsorted(near["start"], last + window, "right"),
+        )
+        total += (stop - begin).sum()
+        limits.enforce("listed pairs", total, sites.source, "Use a smaller window, or pairs: all.")
+        site = np.repeat(np.arange(len(own)), stop - begin)
+        found = near.iloc[np.arange(len(site)) - np.repeat(np.cumsum(stop - begin) - stop, stop - begin)]
+        start = found["start"].to_numpy()
+        columns = {
+            "clone": own["clone"].to_numpy(object)[site],
+            "id": found["id"].to_numpy(),
+            "symbol": found["symbol"].to_numpy(),
+        }
+        columns["distance"] = np.maximum(np.maximum(first[site] - start, start - last[site]), 0)
+        columns["site"] = (own["chromosome"] + ":" + own["start"] + "-" + own["end"]).to_numpy(object)[site]
+        parts.append(pd.DataFrame(columns))
+    return (
+        pd.concat(parts)
+        .sort_values(["clone", "distance", "id", "site"])
+        .drop_duplicates(["clone", "id"], ignore_index=True)
+    )

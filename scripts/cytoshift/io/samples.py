@@ -1,0 +1,88 @@
+"""Joins the counts with each sample's covariates, by the samples' names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from cytoshift.config.composition import CompositionInputs
+from cytoshift.errors import Problems, UserError, examples
+from cytoshift.io.counts import CellCounts, from_wide, read_counts
+from cytoshift.io.read_table import read_table
+from cytoshift.io.table import ROW_NAMES, Table
+
+
+@dataclass(frozen=True)
+class SampleData:
+    counts: pd.DataFrame
+    source: str
+    columns: dict[str, Table]  # for each covariate, a table of just that column, in the order of `counts`
+    notes: list[str]
+
+
+def read_samples(inputs: CompositionInputs, wanted: Sequence[str]) -> SampleData:
+    problems = Problems()
+    samples = None
+    with problems.collect():
+        if inputs.samples:
+            table = read_table(inputs.samples, [inputs.sample_column, *wanted])
+            samples = _names_first(table, table.require("sample_column", inputs.sample_column, ROW_NAMES))
+    with problems.collect():
+        beside = [name for name in wanted if samples is None or samples.find(name) is None]
+        counts = read_counts(inputs, beside, samples)
+    problems.raise_any()
+    return _join(counts, samples, wanted)
+
+
+def samples_from_frames(
+    counts: pd.DataFrame, samples: pd.DataFrame | None, wanted: Sequence[str]
+) -> SampleData:
+    def indexed(frame: pd.DataFrame, source: str) -> Table:
+        table = Table.from_frame(
+            frame, source, index_as=str(getattr(getattr(frame, "index", None), "name", None) or "sample")
+        )
+        return _names_first(table, table.find("sample") or table.frame.columns[0])
+
+    described = None if samples is None else indexed(samples, "samples")
+    table = indexed(counts, "counts")
+    not_counts = [*wanted, *([] if described is None else described.frame.columns)]
+    return _join(from_wide(table, table.frame.columns[0], not_counts, "sample"), described, wanted)
+
+
+def _names_first(table: Table, sample: str) -> Table:
+    table.unique(sample, "sample")
+    return replace(table, frame=table.frame[[sample, *table.frame.columns.drop(sample)]])
+
+
+def _join(read: CellCounts, samples: Table | None, wanted: Sequence[str]) -> SampleData:
+    problems = Problems()
+    names = read.counts.index
+    if samples is not None:
+        listed = pd.Index(samples.frame.iloc[:, 0], dtype=object)
+        sides = [
+            (names.difference(listed), read.source, samples.source),
+            (listed.difference(names), samples.source, read.source),
+        ]
+        for extra, own, other in sides:
+            if len(extra):
+                problems.add(
+                    f"{own}: sample {examples(extra)} ({len(extra)} in all) is not in {other}. Make the names "
+                    "agree, or remove the sample. To analyse only some samples, use subset."
+                )
+    tables = [table for table in (samples, read.covariates) if table is not None]
+    columns = {}
+    for name in wanted:
+        with problems.collect():
+            table = next((table for table in tables if table.find(name) is not None), None)
+            if not tables:
+                raise UserError(
+                    f"{read.source}: there is no column {name!r}. Give a samples table that has it."
+                )
+            if table is None:
+                raise tables[0].lacks("the formula", name)
+            rows = pd.Index(table.frame.iloc[:, 0], dtype=object).get_indexer(names)
+            columns[name] = replace(
+                table, frame=table.frame.iloc[rows][[table.find(name)]].set_axis([name], axis=1)
+            )
+    problems.raise_any()
+    return SampleData(read.counts, read.source, columns, read.notes)

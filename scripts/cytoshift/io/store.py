@@ -1,0 +1,67 @@
+"""The gene-major store of counts, from which a job reads only its own genes.
+
+A matrix arrives in slabs of a few million entries. Each is sorted by gene and appended, so the store is built
+in one pass and in constant memory. A gene's counts are its run of entries in every slab.
+"""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from cytoshift.io.entries import Entries
+from cytoshift.io.output import atomic, load_arrays, save_arrays
+from cytoshift.io.transpose import sort_by_gene
+
+
+@dataclass(frozen=True)
+class CountStore:
+    source: Path | np.ndarray
+    offsets: np.ndarray  # (genes + 1) x slabs: the first entry of each gene in each slab
+    depth: np.ndarray  # each cell's total count
+    gene_total: np.ndarray
+
+    def entries(self) -> np.ndarray:
+        """Rows of cell and count. A file is mapped afresh, so the pages read go when the array does."""
+        if isinstance(self.source, np.ndarray):
+            return self.source
+        return np.asarray(np.memmap(self.source, np.int32, mode="c")).reshape(-1, 2)
+
+    def blocks(self, genes: np.ndarray, most_genes: int) -> list[np.ndarray]:
+        """Split genes into runs whose entries fit in a little memory."""
+        sizes = np.diff(self.offsets.sum(1))[genes]
+        block = np.cumsum(sizes) // 16_000_000 + np.arange(len(genes)) // max(most_genes, 1)
+        return np.split(genes, np.flatnonzero(np.diff(block)) + 1) if len(genes) else []
+
+
+def store_in_memory(slabs: Iterable[Entries], cells: int, genes: int) -> CountStore:
+    buffer = io.BytesIO()
+    index = _append_slabs(slabs, cells, genes, buffer)
+    return CountStore(np.frombuffer(buffer.getbuffer(), np.int32).reshape(-1, 2), **index)
+
+
+def write_store(slabs: Iterable[Entries], cells: int, genes: int, entries: Path, index: Path) -> None:
+    with atomic(entries) as partial, partial.open("wb") as sink:
+        arrays = _append_slabs(slabs, cells, genes, sink)
+    save_arrays(index, arrays)
+
+
+def open_store(entries: Path, index: Path) -> CountStore:
+    store = CountStore(entries, **load_arrays(index))
+    if entries.stat().st_size != 8 * store.offsets.max():
+        entries.unlink()
+        raise OSError(f"{entries} was cut short and has been removed. Run the same command again.")
+    return store
+
+
+def _append_slabs(slabs: Iterable[Entries], cells: int, genes: int, sink: BinaryIO) -> dict[str, np.ndarray]:
+    depth, gene_total = np.zeros(cells, np.int64), np.zeros(genes, np.int64)
+    offsets = [np.zeros(genes + 1, np.int64)]
+    for slab in slabs:
+        entries, start = sort_by_gene(slab.cell, slab.gene, slab.count, depth, gene_total)
+        sink.write(entries.data)
+        offsets.append(offsets[-1][-1] + start)
+    return {"offsets": np.column_stack(offsets), "depth": depth, "gene_total": gene_total}

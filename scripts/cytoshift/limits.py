@@ -1,0 +1,22 @@
+"""The largest inputs that are accepted. Each is well above real use."""
+
+from cytoshift.errors import UserError
+
+LIMITS = {
+    "samples": 10_000,
+    "cell types": 1_000,
+    "sample and cell type combinations": 1_000_000,
+    "model coefficients": 200,
+    "cells": 20_000_000,
+    "genes": 1_000_000,
+    "clones": 1_000_000,
+    "covariate combinations": 5_000,
+    "listed pairs": 10_000_000,
+    "pairs": 200_000_000,
+    "megabytes of table": 2_000,
+}
+
+
+def enforce(what: str, count: int, source: str, fix: str) -> None:
+    if count > LIMITS[what]:
+        raise UserError(f"{source}: {count:,} {what} is past the limit of {LIMITS[what]:,}. {fix}")

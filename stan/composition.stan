@@ -1,0 +1,213 @@
+// Multinomial regression of cell-type counts, with or without variation between samples.
+//
+//   log q[i, j] = x[i] * beta[:, j] + random intercepts + e[i, j],   y[i] ~ multinomial(softmax(log q[i]))
+//
+// The likelihood is written as Poisson with a free offset for each sample, which is the same posterior.
+// Everything under "pilot fit" only chooses coordinates in which that posterior is close to a standard
+// normal: it changes how fast the sampler moves, never what it samples.
+//
+// Matrices of samples x cell types travel as vectors, one cell type after another.
+functions {
+  // Values with a normal prior, standardised by their approximate posterior. Where the data say little this
+  // is the non-centred form, and where they say much it is the centred one.
+  vector pooled_lp(vector z, vector estimate, vector information, vector prior_mean, real log_prior_sd) {
+    real prior_precision = exp(-2 * log_prior_sd);
+    vector[rows(z)] root = sqrt(information + prior_precision);
+    vector[rows(z)] deviation = (information .* (estimate - prior_mean) ./ root + z) ./ root;
+    target += -0.5 * prior_precision * dot_self(deviation) - rows(z) * log_prior_sd - sum(log(root));
+    return prior_mean + deviation;
+  }
+}
+data {
+  int<lower=1> N;                       // samples
+  int<lower=2> J;                       // cell types
+  int<lower=1> K;                       // design columns
+  vector[N * J] y;
+  matrix[N, K] X;
+  vector[K] beta_prior_sd;
+  int<lower=0, upper=1> overdispersed;  // 0 leaves out e, which gives the published model
+  vector[J] abundance;                  // standardised log share, for the trend in variability
+
+  int<lower=1> G;                       // groups of samples that share a variability
+  int<lower=0> M;                       // contrasts between those groups
+  matrix[G, M] group_design;
+  array[N] int<lower=1, upper=G> group;
+
+  int<lower=0> R;                       // random intercepts
+  array[R] int<lower=1> levels;
+  array[R, N] int<lower=1> level;
+
+  // pilot fit
+  matrix[K, J] beta_centre;
+  array[K] matrix[K, J] beta_root;      // row k of each type's Cholesky factor
+  vector[N] offset_centre;
+  vector[N] offset_scale;
+  array[R] vector[N] offset_stretch;
+  matrix[N, K] overlap_basis;           // spans the offsets that the design could also explain
+  vector[N * J] working_response;
+  vector[N * J] count_precision;
+  array[R] vector[N * J] level_weight;
+  array[1 + R] vector[J] log_sd_estimate;     // sigma, then each tau
+  array[1 + R] vector[J] log_sd_information;
+  vector[M * J] group_information;
+}
+transformed data {
+  // e is hyperbolic: normal in the middle, exponential in the tails, so one wild sample has a bounded pull.
+  // These are its variance and its information about location, at unit scale.
+  real hyperbolic_variance = 2.6994839;
+  real hyperbolic_information = 0.4546;
+
+  real hyper_scale = inv_sqrt(J + 3);
+  int NJ = N * J;
+  int U = sum(levels) * J;
+  vector[NJ] weighted_response = count_precision .* working_response;
+  array[NJ] int sample_of;
+  array[NJ] int spread_of;
+  vector[G * J] spread_count = rep_vector(0, G * J);
+  array[R, NJ] int intercept_of;
+  array[U] int tau_of;
+  array[M * J] int contrast_of;
+  for (j in 1:J) {
+    for (i in 1:N) {
+      sample_of[(j - 1) * N + i] = i;
+      spread_of[(j - 1) * N + i] = (j - 1) * G + group[i];
+      spread_count[(j - 1) * G + group[i]] += 1;
+    }
+    for (m in 1:M) {
+      contrast_of[(j - 1) * M + m] = m;
+    }
+  }
+
+  // Sparse row layout of the sums over each random level's samples.
+  array[R] int first_intercept;
+  array[R, NJ] int member;
+  array[R, U + 1] int member_start = rep_array(1, R, U + 1);
+  array[R] vector[NJ] member_weight;
+  vector[U] level_precision = rep_vector(0, U);
+  for (r in 1:R) {
+    first_intercept[r] = sum(head(levels, r - 1)) * J + 1;
+    array[levels[r] * J] int members = rep_array(0, levels[r] * J);
+    for (j in 1:J) {
+      for (i in 1:N) {
+        int at = (j - 1) * levels[r] + level[r, i];
+        intercept_of[r, (j - 1) * N + i] = first_intercept[r] - 1 + at;
+        tau_of[first_intercept[r] - 1 + at] = (r - 1) * J + j;
+        level_precision[first_intercept[r] - 1 + at] += level_weight[r, (j - 1) * N + i];
+        members[at] += 1;
+      }
+    }
+    member[r] = sort_indices_asc(intercept_of[r]);
+    member_weight[r] = level_weight[r, member[r]];
+    for (at in 1:size(members)) {
+      member_start[r, at + 1] = member_start[r, at] + members[at];
+    }
+  }
+}
+parameters {
+  vector[NJ * overdispersed] z_rate;
+  vector[U] z_intercept;
+  vector[N] z_offset;
+  matrix[K, J] z_beta;
+  vector[J * overdispersed] z_sigma;
+  vector[M * J] z_group;
+  array[R] vector[J] z_tau;
+  vector<multiplier=hyper_scale>[M] group_shared;
+  vector<offset=log(0.25), multiplier=0.4>[M > 0] log_group_sd;
+  vector<multiplier=0.6 * hyper_scale>[overdispersed] sigma_trend;
+  vector<offset=log(0.4), multiplier=hyper_scale>[overdispersed + R] spread_mean;
+  vector<offset=log(0.45), multiplier=0.25>[overdispersed + R] log_spread_sd;
+}
+transformed parameters {
+  matrix[K, J] beta;
+  vector[J * R] log_tau;
+  vector[J * overdispersed] log_sigma;
+  vector[M * J] group_log_ratio;
+  vector[K] overlap = overlap_basis' * z_offset;
+  vector[N] sample_offset;
+  vector[U] intercept;
+
+  for (k in 1:K) {
+    beta[k] = beta_centre[k] + columns_dot_product(beta_root[k], z_beta);
+  }
+  if (overdispersed) {
+    log_sigma = pooled_lp(z_sigma, log_sd_estimate[1], log_sd_information[1],
+                          spread_mean[1] + sigma_trend[1] * abundance, log_spread_sd[1]);
+  }
+  if (M > 0) {
+    group_log_ratio = pooled_lp(z_group, rep_vector(0, M * J), group_information,
+                                group_shared[contrast_of], log_group_sd[1]);
+  }
+  for (r in 1:R) {
+    log_tau[((r - 1) * J + 1):(r * J)] = pooled_lp(
+      z_tau[r], log_sd_estimate[1 + r], log_sd_information[1 + r],
+      spread_mean[overdispersed + r] * rep_vector(1, J), log_spread_sd[overdispersed + r]);
+  }
+  {
+    vector[N] moved = offset_scale .* (z_offset - overlap_basis * overlap);
+    for (r in 1:R) {
+      vector[N] by_level = offset_stretch[r] .* moved;
+      vector[levels[r]] level_sum = csr_matrix_times_vector(
+        levels[r], N, rep_vector(1, N), member[r, 1:N], member_start[r, 1:(levels[r] + 1)], by_level);
+      moved = moved + level_sum[level[r]];
+    }
+    sample_offset = offset_centre + moved;
+  }
+  if (R > 0) {
+    // Each random intercept is standardised by its approximate normal posterior, given those before it.
+    vector[U] precision = level_precision + exp(-2 * log_tau[tau_of]);
+    vector[NJ] left = working_response - to_vector(X * beta) - sample_offset[sample_of];
+    for (r in 1:R) {
+      int count = levels[r] * J;
+      int first = first_intercept[r];
+      int last = first + count - 1;
+      vector[count] pull = csr_matrix_times_vector(
+        count, NJ, member_weight[r], member[r], member_start[r, 1:(count + 1)], left);
+      intercept[first:last] = pull ./ precision[first:last]
+                              + z_intercept[first:last] ./ sqrt(precision[first:last]);
+      if (r < R) {
+        left = left - intercept[intercept_of[r]];
+      }
+    }
+  }
+}
+model {
+  vector[NJ] log_rate = to_vector(X * beta) + sample_offset[sample_of];
+
+  // A shift common to all cell types changes no proportion. So the prior is on the centred coefficients,
+  // and the offsets' copy of that shift, which reaches nothing, only needs a proper density.
+  target += -0.5 * dot_product(inv_square(beta_prior_sd),
+    square(beta) * rep_vector(1, J) - square(beta * rep_vector(1, J)) / J);
+  target += -0.5 * dot_self(overlap);
+
+  spread_mean ~ normal(log(0.4), 1);
+  log_spread_sd ~ normal(log(0.45), 0.35);
+  sigma_trend ~ normal(0, 0.25);
+  group_shared ~ normal(0, 0.5);
+  log_group_sd ~ normal(log(0.25), 0.5);
+
+  if (R > 0) {
+    vector[U] inverse_tau = exp(-log_tau[tau_of]);
+    target += -0.5 * dot_self(intercept .* inverse_tau) - sum(log_tau[tau_of])
+              - 0.5 * sum(log(level_precision + square(inverse_tau)));
+    for (r in 1:R) {
+      log_rate = log_rate + intercept[intercept_of[r]];
+    }
+  }
+
+  if (overdispersed) {
+    matrix[G, J] log_spread = rep_vector(1, G) * log_sigma';
+    if (M > 0) {
+      log_spread = log_spread + group_design * to_matrix(group_log_ratio, M, J);
+    }
+    vector[G * J] log_inverse_scale = 0.5 * log(hyperbolic_variance) - to_vector(log_spread);
+    vector[NJ] inverse_square_scale = exp(2 * log_inverse_scale)[spread_of];
+
+    // Counts run from zero to thousands, so neither the centred nor the non-centred form suits every e.
+    vector[NJ] root = sqrt(count_precision + hyperbolic_information * inverse_square_scale);
+    vector[NJ] e = ((weighted_response - count_precision .* log_rate) ./ root + z_rate) ./ root;
+    target += dot_product(spread_count, log_inverse_scale) - sum(sqrt(1 + square(e) .* inverse_square_scale))
+              - sum(log(root));
+    log_rate = log_rate + e;
+  }
+  target += dot_product(y, log_rate) - sum(exp(log_rate));
+}
