@@ -8,7 +8,11 @@ import numba
 from cytoshift.locations import PACKAGE, cache_folder
 
 # numba notices a change only in a kernel's own file, not in the kernels it calls, so key on all of them.
-_SOURCES = [*PACKAGE.glob("clones/kernels/*.py"), PACKAGE / "io" / "transpose.py"]
+_SOURCES = [
+    *PACKAGE.glob("clones/kernels/*.py"),
+    PACKAGE / "io" / "transpose.py",
+    PACKAGE / "simulate" / "draw.py",
+]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_SOURCES))).hexdigest()[:16]
 if "NUMBA_CACHE_DIR" not in os.environ:
     numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _DIGEST)

@@ -44,6 +44,7 @@ class CompositionResult(Bundle):
     samples: pd.DataFrame
     effects: pd.DataFrame
     proportions: pd.DataFrame
+    groups: pd.DataFrame
     curves: pd.DataFrame
     variability: pd.DataFrame
     outliers: pd.DataFrame
@@ -87,6 +88,39 @@ class NullChecks(Bundle):
 
 
 @dataclass(frozen=True, repr=False)
-class PowerResult(Bundle):
+class CloneAnalysis:
+    results: pd.DataFrame
+    alterations: pd.DataFrame
+    checks: NullChecks
+    summary: CloneResult
+
+
+@dataclass(frozen=True, repr=False)
+class PowerResult:
     tables: dict[str, pd.DataFrame]
     statements: list[str]
+
+    def save(self, facts_file: Path) -> None:
+        tables = {name: table.to_dict("list") for name, table in self.tables.items()}
+        write_json(facts_file, {"tables": tables, "statements": self.statements})
+
+    @classmethod
+    def load(cls, facts_file: Path) -> Self:
+        saved = read_json(facts_file)
+        return cls(
+            {name: pd.DataFrame(table) for name, table in saved["tables"].items()}, saved["statements"]
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join(self.statements)
+
+
+@dataclass(frozen=True, repr=False)
+class RunResults:
+    """Everything that one run found."""
+
+    provenance: dict[str, Any]
+    composition: dict[str, CompositionResult]  # a single unnamed analysis is under ""
+    clones: CloneResult | None
+    checks: NullChecks | None
+    power: dict[str, PowerResult]

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -22,16 +22,9 @@ from cytoshift.io.matrix import Matrix
 from cytoshift.io.pairs import read_theta
 from cytoshift.io.store import store_in_memory
 from cytoshift.io.table import Table
-from cytoshift.results import CloneResult, NullChecks
+from cytoshift.results import CloneAnalysis
 
 log = logging.getLogger(__name__)
-
-
-class CloneAnalysis(NamedTuple):
-    results: pd.DataFrame
-    alterations: pd.DataFrame
-    checks: NullChecks
-    summary: CloneResult
 
 
 def compare_clones(
@@ -53,10 +46,10 @@ def analyse_clones(
     """`compare_clones` with everything else that the workflow gives: null checks, controls and alterations."""
     run = _Run(adata, assignments, pairs, keys)
     options = run.options
-    digest = Digest(run.experiment, run.labels, options, options.adjust, options.fdr, options.seed)
+    digest = Digest(run.experiment, run.labels, options, options.fdr, options.seed)
     results = run.table(digest)
     alterations = finish_alterations([part for _, part in run.parts], options.adjust, options.fdr)
-    summary = digest.result(run.dispersion, alterations, digest.positive_controls())
+    summary = digest.result(run.dispersion, alterations)
     return CloneAnalysis(
         results, alterations, null_checks(run.experiment, run.labels, options, options.seed), summary
     )
@@ -106,7 +99,7 @@ class _Run:
     def table(self, digest: Digest | None = None) -> pd.DataFrame:
         options, chunks = self.options, []
         for chunk, pairs in finished_chunks(
-            lambda _: (part for part, _ in self.parts), self.labels, options.test, options.adjust, options.fdr
+            lambda _: (part for part, _ in self.parts), self.labels, options, options.fdr
         ):
             chunks.append(chunk)
             if digest:

@@ -10,11 +10,10 @@ from scipy import special
 from cytoshift.clones.engine import Pairs, compare_pairs
 from cytoshift.clones.evaluation import evaluate
 from cytoshift.clones.experiment import Experiment
-from cytoshift.clones.gather import finish_listed
+from cytoshift.clones.gather import adjust_results, finish_listed
 from cytoshift.clones.plan import Labels, distinct_pairs
-from cytoshift.config.clones import TestOptions
+from cytoshift.config.clones import Testing
 from cytoshift.io.pairs import EXPECTED
-from cytoshift.multiple_testing import adjust
 from cytoshift.results import CloneResult
 from cytoshift.seeds import generator
 
@@ -26,15 +25,9 @@ _PLOTTED_CELLS = 400
 
 class Digest:
     def __init__(
-        self, experiment: Experiment, labels: Labels, options: TestOptions, method: str, fdr: float, seed: int
+        self, experiment: Experiment, labels: Labels, options: Testing, fdr: float, seed: int
     ) -> None:
-        self.experiment, self.labels, self.options, self.method, self.fdr = (
-            experiment,
-            labels,
-            options,
-            method,
-            fdr,
-        )
+        self.experiment, self.labels, self.options, self.fdr = experiment, labels, options, fdr
         self.rng = generator(seed, "digest")
         self.total = len(labels.clones) * len(labels.genes) if labels.pairs is None else len(labels.pairs)
         self.statuses: Counter[str] = Counter()
@@ -60,34 +53,31 @@ class Digest:
         if EXPECTED in chunk:
             self.evaluation = evaluate(chunk)
 
-    def positive_controls(self) -> pd.DataFrame | None:
+    def _positive_controls(self) -> pd.DataFrame | None:
         """Tested as a family of their own, whether or not they are among the pairs."""
         listed = self.labels.positives
         if listed is None:
             return None
         results = compare_pairs(self.experiment, distinct_pairs(listed)[0], self.options)
-        for kind in ("", "_between"):
-            results[f"p_adjusted{kind}"] = adjust(results[f"pvalue{kind}"].to_numpy(), self.method)
+        results = results.assign(**adjust_results(lambda name: results[name].to_numpy(), self.options))
         return finish_listed(results, listed, self.fdr)
 
-    def result(
-        self, dispersion: pd.DataFrame, alterations: pd.DataFrame, positives: pd.DataFrame | None
-    ) -> CloneResult:
+    def result(self, dispersion: pd.DataFrame, alterations: pd.DataFrame) -> CloneResult:
         experiment, labels = self.experiment, self.labels
         kept = pd.concat(self.kept, ignore_index=True).sort_values("pvalue", kind="stable", ignore_index=True)
         kept = kept.astype(dict.fromkeys(kept.select_dtypes("category"), object))
         top, background = kept.iloc[:_TOP_PAIRS], kept.iloc[_TOP_PAIRS:]
         background = background.sample(min(len(background), _BACKGROUND_PAIRS), random_state=self.rng)
-        sizes = experiment.clones.sizes
+        sizes, positives = experiment.clones.sizes, self._positive_controls()
         facts = {
             "headers": labels.headers,
             "test": self.options.test,
             "alternative": self.options.alternative,
-            "adjust": self.method,
+            "adjust": self.options.adjust,
             "fdr": self.fdr,
             "cells": len(experiment.layout.depth),
             "genes": len(labels.genes),
-            "median_depth": float(np.median(experiment.layout.depth)),
+            "mean_depth": float(experiment.layout.depth.mean()),
             "pairs": self.total,
             "all_pairs": labels.pairs is None,
             "statuses": {status: count for status, count in self.statuses.items() if count},

@@ -8,6 +8,7 @@ import pandas as pd
 from cytoshift.clones.engine import Pairs
 from cytoshift.clones.plan import Labels, distinct_pairs, indices, own_columns
 from cytoshift.clones.status import STATUS_TEXT, Status
+from cytoshift.config.clones import Testing
 from cytoshift.multiple_testing import adjust
 
 COLUMNS = [
@@ -20,20 +21,24 @@ _CHUNK_ROWS = 500_000
 RawResults = Callable[[list[str] | None], Iterable[pd.DataFrame]]
 
 
+def adjust_results(column: Callable[[str], np.ndarray], options: Testing) -> dict[str, np.ndarray]:
+    # min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out.
+    untested = int(np.count_nonzero(column("status") == Status.LOW_X)) if options.test == "calibrated" else 0
+    return {
+        f"p_adjusted{kind}": adjust(column(f"pvalue{kind}"), options.adjust, untested)
+        for kind in ("", "_between")
+    }
+
+
 def finished_chunks(
-    raw: RawResults, labels: Labels, test: str, method: str, fdr: float
+    raw: RawResults, labels: Labels, options: Testing, fdr: float
 ) -> Iterator[tuple[pd.DataFrame, Pairs]]:
     """The final table in chunks whose sizes do not depend on the shards, each with its pairs' indices."""
 
     def column(name: str) -> np.ndarray:
         return np.concatenate([part[name].to_numpy() for part in raw([name])])
 
-    # min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out.
-    untested = np.count_nonzero(column("status") == Status.LOW_X) if test == "calibrated" else 0
-    adjusted = {
-        f"p_adjusted{kind}": adjust(column(f"pvalue{kind}"), method, untested) for kind in ("", "_between")
-    }
-
+    adjusted = adjust_results(column, options)
     if labels.pairs is not None:
         results = pd.concat(raw(None), ignore_index=True).assign(**adjusted)
         yield finish_listed(results, labels.pairs, fdr), indices(labels.pairs)

@@ -12,8 +12,8 @@ from cytoshift.clones.inputs import CloneInputs, count_pairs
 from cytoshift.clones.membership import Membership, membership
 from cytoshift.clones.strata import CellLayout, lay_out_cells
 from cytoshift.errors import UserError
+from cytoshift.io.arrays import load_arrays, save_arrays
 from cytoshift.io.cell_covariates import CellCovariates
-from cytoshift.io.output import load_arrays, save_arrays
 from cytoshift.io.pairs import PairList
 from cytoshift.io.store import CountStore
 from cytoshift.results import Bundle

@@ -47,6 +47,10 @@ def provide_model(cmdstan: Path | None = None) -> CompiledModel:
     return CompiledModel(home, executable)
 
 
+def cmdstan_version(home: Path) -> str:
+    return (home / "makefile").read_text().partition("CMDSTAN_VERSION :=")[2].split()[0]
+
+
 def named_cmdstan(cmdstan: Path | None) -> Path | None:
     named = cmdstan or os.environ.get("CMDSTAN")
     if not named:

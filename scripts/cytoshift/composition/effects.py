@@ -30,15 +30,15 @@ def effect_draws(design: Design, beta: np.ndarray, contrast: Contrast) -> np.nda
     return relative_to_bulk(contrast.row(design) @ beta, per=_span(contrast)) / np.log(2)
 
 
-def reference_degrees(study: Study, row: np.ndarray) -> float:
+def reference_degrees(design: Design, row: np.ndarray) -> float:
     """The t distribution that the posterior is read as; zero without replicates.
 
     Pooling variability over cell types about doubles Welch's degrees of freedom.
     """
-    degrees = welch_degrees(study.design, row)
+    degrees = welch_degrees(design, row)
     if not degrees:
         return 0.0
-    return max(2 * degrees, 3.0) if study.design.overdispersed else np.inf
+    return max(2 * degrees, 3.0) if design.overdispersed else np.inf
 
 
 def tail_pvalues(draws: np.ndarray, degrees: float) -> np.ndarray:
@@ -73,7 +73,7 @@ def effects_table(
 
 def _one_contrast(study: Study, beta: np.ndarray, contrast: Contrast, lone_threshold: float) -> pd.DataFrame:
     row = contrast.row(study.design)
-    degrees = reference_degrees(study, row)
+    degrees = reference_degrees(study.design, row)
     effect = effect_draws(study.design, beta, contrast)
     table = pd.DataFrame(contrast.labels(study.design) | {"cell_type": study.counts.columns})
     table["log2_fold_change"] = effect.mean(0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_ITERATIONS = 40
+_MOST_ITERATIONS = 40
 _LOG_SD_PRIOR = np.log(0.4)
 _LOG_SD_SPREAD = 0.55
 
@@ -50,7 +50,8 @@ def fit_pilot(
     offset = np.log(counts.sum(1) + 0.5)
     shift = np.zeros(columns.shape[1])
     log_sd = np.full((1 + len(levels), types), _LOG_SD_PRIOR + 0.5)
-    for _ in range(_ITERATIONS):
+    for _ in range(_MOST_ITERATIONS):
+        previous = np.r_[log_rate.ravel(), log_sd.ravel()]
         variance = np.exp(2 * log_sd)
         sample_variance = variance[0] * overdispersed
         precision = np.exp(log_rate)
@@ -90,6 +91,8 @@ def fit_pilot(
         log_sd, log_sd_information = np.stack(
             [_score(current, *part) for current, part in zip(log_sd, parts, strict=True)], axis=1
         )
+        if np.abs(np.r_[log_rate.ravel(), log_sd.ravel()] - previous).max() < 0.005:
+            break
 
     return Pilot(
         coefficients[:fixed], covariance[:, :fixed, :fixed], offset, response, precision, weight, log_sd,

@@ -12,6 +12,7 @@ from cytoshift.composition.design import Design, Study
 
 _LARGEST_FULL_GRID = 64
 _CURVE_POINTS = 25
+_DRAWN_DRAWS = 1000
 
 
 def _shares(design: Design, beta: np.ndarray, values: dict[str, float]) -> np.ndarray:
@@ -24,7 +25,7 @@ def _summary(shares: np.ndarray, types: pd.Index) -> dict[str, np.ndarray]:
     return {"cell_type": types, "proportion": shares.mean(0), "lower": lower, "upper": upper}
 
 
-def column_name(covariate: str) -> str:
+def _column_name(covariate: str) -> str:
     """A covariate's header in the table of proportions, which must not be one of the table's own."""
     return f"{covariate}_level" if covariate in ("cell_type", "proportion", "lower", "upper") else covariate
 
@@ -39,7 +40,7 @@ def proportions_table(study: Study, beta: np.ndarray, orders: dict[str, list[int
     parts = []
     for levels in grid:
         chosen = dict(zip(orders, levels, strict=True))
-        labels = {column_name(name): design.covariates[name].levels[level] for name, level in chosen.items()}
+        labels = {_column_name(name): design.covariates[name].levels[level] for name, level in chosen.items()}
         parts.append(
             pd.DataFrame(labels | _summary(_shares(design, beta, dict(chosen)), study.counts.columns))
         )
@@ -57,6 +58,20 @@ def averaged_shares(design: Design, beta: np.ndarray, fixed: dict[str, float]) -
     return total
 
 
+def group_table(
+    study: Study, beta: np.ndarray, orders: dict[str, list[int]], factors: list[str]
+) -> pd.DataFrame:
+    """By the `level` of one factor and the `split` of a second, averaged over the rest: what the report draws."""
+    design, thinned = study.design, beta[:: max(len(beta) // _DRAWN_DRAWS, 1)]
+    parts = []
+    for levels in product(*(orders[name] for name in factors)) if factors else ():
+        chosen = dict(zip(factors, levels, strict=True))
+        level, split, *_ = [*(design.covariates[name].levels[at] for name, at in chosen.items()), ""]
+        shares = averaged_shares(design, thinned, dict(chosen))
+        parts.append(pd.DataFrame({"level": level, "split": split} | _summary(shares, study.counts.columns)))
+    return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
+
+
 def contrast_proportions(design: Design, beta: np.ndarray, contrast: Contrast) -> list[np.ndarray]:
     """At the contrast's level, and at its baseline."""
     ((covariate, *sides),) = contrast.steps
@@ -65,7 +80,7 @@ def contrast_proportions(design: Design, beta: np.ndarray, contrast: Contrast) -
 
 def curves_table(study: Study, beta: np.ndarray) -> pd.DataFrame:
     """Proportions along each numeric covariate."""
-    design, thinned = study.design, beta[:: max(len(beta) // 1000, 1)]
+    design, thinned = study.design, beta[:: max(len(beta) // _DRAWN_DRAWS, 1)]
     parts = [
         pd.DataFrame(
             {"covariate": name, "value": value}

@@ -1,6 +1,7 @@
 """Runs one Markov chain."""
 
 import logging
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -37,6 +38,9 @@ def run_chain(
         draws = 2000 if data["N"] * data["J"] <= 2000 else 1000
     logging.getLogger("cmdstanpy").disabled = True
     cmdstanpy.set_cmdstan_path(str(model.cmdstan))
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)  # what a killed job left
+        scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="chain-", dir=scratch) as folder:
         fit = cmdstanpy.CmdStanModel(exe_file=model.executable).sample(
             data=data,
@@ -54,7 +58,10 @@ def run_chain(
             output_dir=folder,
             show_progress=False,
         )
-        return _read_draws(Path(fit.csv_files[0]))
+        result = _read_draws(Path(fit.csv_files[0]))
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return result
 
 
 def _read_draws(path: Path) -> Draws:

@@ -10,12 +10,13 @@ from cytoshift.composition.contrasts import Contrast, build_contrasts, level_ord
 from cytoshift.composition.effects import effect_draws, effects_table
 from cytoshift.composition.posterior import Posterior
 from cytoshift.composition.predictive import check_predictions
-from cytoshift.composition.proportions import column_name, curves_table, proportions_table
+from cytoshift.composition.proportions import curves_table, group_table, proportions_table
 from cytoshift.config.composition import ContrastOptions
 from cytoshift.results import CompositionResult, Diagnosis
 from cytoshift.seeds import generator
 
 _TRACED_PARAMETERS = 4
+_MOST_SPLITS = 4
 
 
 def summarise(
@@ -30,12 +31,15 @@ def summarise(
     orders = level_orders(design, options)
     contrasts = build_contrasts(design, options)
     variability, outliers = check_predictions(posterior, generator(seed, "predictive"))
+    ranked = sorted(orders, key=lambda name: name not in {contrast.term for contrast in contrasts})
+    drawn_by = ranked[:1] + [name for name in ranked[1:] if len(orders[name]) <= _MOST_SPLITS][:1]
     facts: dict[str, Any] = {
         "model": "overdispersed" if design.overdispersed else "multinomial",
         "levels": {
             name: [design.covariates[name].levels[at] for at in order] for name, order in orders.items()
         },
-        "proportion_columns": {name: column_name(name) for name in orders},
+        "drawn_by": drawn_by,
+        "random": [factor.name for factor in design.random],
         "chains": posterior.shape[0],
         "draws": posterior.shape[1],
         "attempt": convergence.attempt,
@@ -50,6 +54,7 @@ def summarise(
         samples=design.table(study.counts.index),
         effects=effects_table(study, posterior.beta, contrasts, fdr, not convergence.failures),
         proportions=proportions_table(study, posterior.beta, orders),
+        groups=group_table(study, posterior.beta, orders, drawn_by),
         curves=curves_table(study, posterior.beta),
         variability=variability,
         outliers=outliers,

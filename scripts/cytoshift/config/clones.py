@@ -101,19 +101,27 @@ class AdjustOption(Section):
     """How p-values are adjusted, over all pairs together."""
 
 
-class ClonesCall(AdjustOption, TestOptions, PairOptions, CellOptions, LayerOption, Calling):
+class Testing(AdjustOption, TestOptions):
+    pass
+
+
+class ClonesCall(Testing, PairOptions, CellOptions, LayerOption, Calling):
     theta: PositiveFloat | None = None
 
 
-class PairsJob(PairInputs, CellInputs, MatrixInputs):
+class CellsJob(CellInputs, MatrixInputs):
     pass
 
 
-class DispersionJob(ThetaInput, GeneColumn, CellInputs, MatrixInputs):
+class PairsJob(PairInputs, CellsJob):
     pass
 
 
-class Clones(AdjustOption, TestOptions, ThetaInput, PairsJob):
+class DispersionJob(ThetaInput, GeneColumn, CellsJob):
+    pass
+
+
+class Clones(Testing, ThetaInput, PairsJob):
     shards: Literal["auto"] | Annotated[int, Field(ge=1, le=2000)] = "auto"
     """Number of jobs that share the tests. Results do not depend on it."""
 

@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # What a spreadsheet would run as a formula. A plain signed number is harmless, and so is a lone sign.
-_FORMULA = r"(?s)[=@\t\r].*|[+-](?![\d.]+(?:[eE][+-]?\d+)?$)(?![+\-/]*$).*"
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+(?:[eE][+-]?\d+)?$)(?![+\-/]*$)")
 
 
 @contextmanager
@@ -35,24 +34,16 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False, default=lambda array: array.tolist()) + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_text(
-        path, json.dumps(value, indent=1, ensure_ascii=False, default=lambda array: array.tolist()) + "\n"
-    )
+    write_text(path, json_text(value))
 
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
-
-
-def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic(path) as partial, partial.open("wb") as sink:
-        np.savez(sink, **arrays)
-
-
-def load_arrays(path: Path) -> dict[str, Any]:
-    with np.load(path) as archive:
-        return dict(archive)
 
 
 def write_parquet(path: Path, table: "pd.DataFrame") -> None:
@@ -60,21 +51,18 @@ def write_parquet(path: Path, table: "pd.DataFrame") -> None:
         table.to_parquet(partial)
 
 
-def tsv_text(table: "pd.DataFrame") -> str:
-    """Labels that a spreadsheet would run get a leading apostrophe, which makes them text there."""
+def spreadsheet_text(label: Any) -> Any:
+    """A label that a spreadsheet would run gets a leading apostrophe, which makes it text there."""
+    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
 
-    def as_text(labels: "pd.Series") -> "pd.Series":
-        distinct = labels.dropna().drop_duplicates().astype(object)
-        risky = distinct[distinct.astype(str).astype(object).str.fullmatch(_FORMULA).astype(bool)]
-        return (
-            labels.astype(object).replace({label: f"'{label}" for label in risky}) if len(risky) else labels
-        )
 
+def tsv_text(table: "pd.DataFrame", header: bool = True) -> str:
     safe = table.copy(deep=False)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = as_text(table[name])
-    header = as_text(table.columns.to_series()).tolist()
-    return safe.to_csv(sep="\t", index=False, header=header, float_format="%.7g", lineterminator="\n")
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "biuf":
+            safe.isetitem(place, table.iloc[:, place].astype(object).map(spreadsheet_text))
+    names = header and list(map(spreadsheet_text, table.columns))
+    return safe.to_csv(sep="\t", index=False, header=names, float_format="%.7g", lineterminator="\n")
 
 
 def write_tsv(path: Path, table: "pd.DataFrame") -> None:

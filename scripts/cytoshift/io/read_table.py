@@ -113,7 +113,7 @@ def _parse(path: Path, shape: _Shape, text: str) -> Table:
             use_threads=False, block_size=2**24, skip_rows=shape.header_line + 1, column_names=places
         ),
         pyarrow.csv.ParseOptions(
-            shape.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+            delimiter=shape.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
     )

@@ -12,8 +12,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from cytoshift.io.arrays import load_arrays, save_arrays
 from cytoshift.io.entries import Entries
-from cytoshift.io.output import atomic, load_arrays, save_arrays
+from cytoshift.io.output import atomic
 from cytoshift.io.transpose import sort_by_gene
 
 

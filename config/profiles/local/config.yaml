@@ -1,0 +1,2 @@
+executor: local
+cores: all

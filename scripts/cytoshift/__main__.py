@@ -1,0 +1,3 @@
+from cytoshift.cli import main
+
+main()

@@ -1,0 +1,98 @@
+"""Reads every input of a config, and either lists all its problems or says what a run would do."""
+
+from cytoshift.config.clones import Clones
+from cytoshift.config.composition import Analysis
+from cytoshift.config.run import Config
+from cytoshift.errors import Problems, UserError, examples
+from cytoshift.steps import input_files, shard_count
+from cytoshift.workflow import refuse_inputs_among_results
+
+
+def check_config(config: Config) -> list[str]:
+    problems, found = Problems(), []
+    for name, analysis in config.analyses.items():
+        with problems.collect(f"analysis {name}: " * bool(name)):
+            found += _check_composition(config, name, analysis)
+    with problems.collect():
+        if config.analyses:
+            from cytoshift.composition.cmdstan import named_cmdstan
+
+            named_cmdstan(config.cmdstan)
+    with problems.collect():
+        if config.clones:
+            found += _check_clones(config.clones)
+    with problems.collect():
+        refuse_inputs_among_results(config)
+    if config.power:
+        kinds = [kind for kind in ("clones", "composition") if getattr(config.power, kind)]
+        found.append(f"Power: will simulate {' and '.join(kinds)}.")
+        with problems.collect():
+            if (power := config.power.composition) and config.pilot is None:
+                _check_power_types(power.cell_types, list(power.proportions))
+    problems.raise_any()
+    return found
+
+
+def _check_composition(config: Config, name: str, analysis: Analysis) -> list[str]:
+    from cytoshift.composition.contrasts import build_contrasts
+    from cytoshift.composition.replication import welch_degrees
+    from cytoshift.composition.study import build_study
+    from cytoshift.io.samples import read_samples
+
+    study, notes = build_study(read_samples(analysis, analysis.columns), analysis, analysis.baseline)
+    design, counts = study.design, study.counts
+    if config.power and config.power.composition and config.pilot == name:
+        _check_power_types(config.power.composition.cell_types, list(counts.columns))
+    lines = [
+        f"Composition{f' ({name})' * bool(name)}: {len(counts):,} samples, {counts.to_numpy().sum():,} cells, "
+        f"{counts.shape[1]} cell types ({examples(counts.columns, 40)}).",
+        f"  Will fit {analysis.formula} with the {analysis.model} model, in {analysis.chains} chains.",
+    ]
+    for contrast in build_contrasts(design, analysis):
+        labels = contrast.labels(design)
+        lines.append(
+            "  Will test {term}: {level} against {baseline}".format(**labels)
+            + f", within {labels['within']}" * bool(labels["within"])
+            + (
+                "."
+                if welch_degrees(design, contrast.row(design))
+                else ", but a group has no replicate, so nothing can be called."
+            )
+        )
+    return lines + [f"  {note}" for note in notes]
+
+
+def _check_power_types(wanted: list[str], known: list[str]) -> None:
+    if unknown := [name for name in wanted if name not in known]:
+        raise UserError(
+            f"power.composition.cell_types: {examples(unknown)} is no cell type. The types are {examples(known, 20)}."
+        )
+
+
+def _check_clones(clones: Clones) -> list[str]:
+    from cytoshift.clones.inputs import count_pairs, read_clone_files, read_given_theta
+    from cytoshift.io.matrix import open_matrix
+
+    problems = Problems()
+    with problems.collect():
+        matrix = open_matrix(clones)
+    if problems.found:
+        tables = set(input_files(clones)) - set(input_files(clones, "matrix"))
+        raise UserError(
+            *problems.found,
+            *(f"{path}: no such file. Correct the path." for path in sorted(tables) if not path.exists()),
+        )
+    with problems.collect():
+        inputs = read_clone_files(matrix, clones)
+        pairs = count_pairs(inputs)
+    with problems.collect():
+        read_given_theta(matrix, clones.theta, clones.gene_column)
+    with problems.collect():
+        entries = sum(len(slab.count) for slab in matrix.slabs())
+    problems.raise_any()
+    compared = f"{inputs.controls.sum():,} control clones" if inputs.controls.any() else "all other cells"
+    return [
+        f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {entries:,} counts, {len(inputs.clones.names):,} clones.",
+        f"  Will test {pairs:,} pairs against {compared} with the {clones.test} test, in {shard_count(clones)} shard(s).",
+        *(f"  {note}" for note in inputs.notes),
+    ]

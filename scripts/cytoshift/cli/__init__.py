@@ -1,0 +1,112 @@
+"""The command line. Commands import what they need when they run, so that --help is instant."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cytoshift.errors import UserError
+
+PATH = click.Path(path_type=Path)
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except UserError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from None
+
+
+class _Simulate(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return ["clones", "composition"]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        from cytoshift.cli import simulate
+
+        return getattr(simulate, name) if name in self.list_commands(context) else None
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="cytoshift")
+def main() -> None:
+    """Which cell types changed in abundance, and which genes changed in a clone."""
+
+
+main.add_command(_Simulate("simulate", help="Simulate a study with known effects, and write its config."))
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("config", type=PATH)
+@click.argument("snakemake_options", nargs=-1, type=click.UNPROCESSED)
+def run(config: Path, snakemake_options: tuple[str, ...]) -> None:
+    """Run the workflow, from CONFIG to a report.
+
+    It uses all local cores unless told otherwise. Further options go to Snakemake, such as --cores 4, -n or
+    --profile slurm. With --verbose or -p, Snakemake's own output is shown in place of the progress bar.
+    """
+    from cytoshift.cli.run import run_workflow
+
+    raise SystemExit(run_workflow(config, list(snakemake_options)))
+
+
+@main.command()
+@click.argument("config", type=PATH)
+def check(config: Path) -> None:
+    """Read CONFIG and its inputs, and say what a run would do."""
+    from cytoshift.check import check_config
+    from cytoshift.config.run import Config, read_config
+
+    parsed = Config.parse(read_config(config), str(config))
+    click.echo("\n".join(check_config(parsed)))
+    click.echo(f"No problems found. A run will write {parsed.outdir / 'report.html'}.")
+
+
+@main.command()
+@click.argument("folder", metavar="[DIR]", type=PATH, default=".")
+def init(folder: Path) -> None:
+    """Write a commented config to start from."""
+    from cytoshift.io.output import write_text
+    from cytoshift.locations import SHIPPED
+
+    target = folder / "config.yaml"
+    if target.exists():
+        raise UserError(
+            f"{target}: it exists already, and was left as it is. Move it, or name another folder."
+        )
+    write_text(target, (SHIPPED / "config" / "config.yaml").read_text())
+    click.echo(f"Wrote {target}. Edit it, then: cytoshift check {target}")
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+def example(folder: Path) -> None:
+    """Write a simulated study and its DIR/config.yaml."""
+    from cytoshift.cli.simulate import write_simulation
+    from cytoshift.simulate.example import write_example
+
+    write_simulation(folder, write_example)
+
+
+@main.command()
+@click.option("--cmdstan", type=PATH, help="An installed CmdStan to use, in place of fetching one.")
+def setup(cmdstan: Path | None) -> None:
+    """Install CmdStan and compile ahead of time, for nodes without a network."""
+    from cytoshift.composition.cmdstan import provide_model
+    from cytoshift.locations import cache_folder
+    from cytoshift.simulate.clone_power import clone_power
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("cytoshift").setLevel(logging.INFO)
+    provide_model(cmdstan)
+    click.echo("Compiling the clone test", err=True)
+    clone_power(cells=100, genes=50, n_clones=2, relative_depths=1)
+    click.echo(f"Ready. The cache is {cache_folder()}; compute nodes must see it at that path.")

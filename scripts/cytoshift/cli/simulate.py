@@ -1,0 +1,96 @@
+"""`cytoshift simulate`. Its options are the simulator's parameters."""
+
+import shlex
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from cytoshift.config.base import Section
+from cytoshift.config.simulation import ExperimentParameters, StudyParameters
+from cytoshift.errors import UserError
+from cytoshift.io.output import write_text
+
+_PATH = click.Path(path_type=Path)
+_BANNER = "# A simulated study, written by cytoshift.\n"
+
+
+def write_simulation(folder: Path, write: Callable[[Path], dict[str, Any]]) -> None:
+    """Paths in the config are absolute, so that it runs from any folder."""
+    target = folder / "config.yaml"
+    ours = target.is_file() and target.read_bytes().startswith(_BANNER.encode())
+    if not ours and any((folder / name).exists() for name in ("config.yaml", "clones", "composition")):
+        raise UserError(f"{folder}: it holds files that the simulation would overwrite. Name a new folder.")
+    write_text(target, _BANNER)
+    sections = {"outdir": str(folder.absolute() / "results")} | write(folder.absolute())
+    write_text(target, _BANNER + yaml.safe_dump(sections, sort_keys=False, allow_unicode=True, width=1000))
+    click.echo(f"Wrote {target}. Next: cytoshift run {shlex.quote(str(target))}")
+
+
+def _options(parameters: type[Section]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        command = click.option("--seed", type=click.IntRange(0), default=1, show_default=True)(command)
+        for name, field in reversed(parameters.model_fields.items()):
+            kind = typing.get_origin(field.annotation)
+            metavar = {list: "A,B,...", dict: "NAME=VALUE,..."}.get(kind, "VALUE")  # type: ignore[arg-type]
+            default = field.default
+            if kind:
+                default = ",".join(f"{key}={default[key]}" if kind is dict else str(key) for key in default)
+            text = (field.description or "").replace("`", "") + f" [default: {default}]" * (default != "")
+            flag = {"is_flag": True, "default": None} if field.annotation is bool else {"metavar": metavar}
+            command = click.option(f"--{name.replace('_', '-')}", help=text, **flag)(command)  # type: ignore[arg-type]
+        return click.argument("folder", metavar="DIR", type=_PATH)(command)
+
+    return decorate
+
+
+def _given(parameters: type[Section], options: dict[str, Any]) -> dict[str, Any]:
+    given = {name: text for name, text in options.items() if text is not None}
+    for name, text in given.items():
+        kind = typing.get_origin(parameters.model_fields[name].annotation)
+        if kind is list:
+            given[name] = text.split(",")
+        elif kind is dict:
+            given[name] = dict(item.rpartition("=")[::2] for item in text.split(","))
+    return given
+
+
+@click.command()
+@_options(ExperimentParameters)
+@click.option("--like", type=_PATH, help="A matrix to take depths, gene shares and dispersions from.")
+@click.option("--h5", is_flag=True, help="Write a 10x .h5 file in place of a Cell Ranger folder.")
+def clones(folder: Path, like: Path | None, h5: bool, seed: int, **options: Any) -> None:
+    """Counts, clones, and pairs with their expected_lfc."""
+    from cytoshift.config.clones import MatrixInputs
+    from cytoshift.io.matrix import open_matrix
+    from cytoshift.simulate.experiment import Template, design_experiment
+    from cytoshift.simulate.write import write_experiment
+
+    parameters = ExperimentParameters.parse(_given(ExperimentParameters, options), "simulate clones")
+    if like is None:
+        template = Template.from_parameters(parameters, seed)
+    else:
+        template = Template.from_matrix(open_matrix(MatrixInputs(matrix=[like])))
+    blueprint = design_experiment(template, parameters, seed)
+    write_simulation(folder, lambda root: {"clones": write_experiment(blueprint, root / "clones", seed, h5)})
+
+
+@click.command()
+@_options(StudyParameters)
+@click.option(
+    "--like", type=_PATH, help="A run's outdir, to take proportions and variability from its first fit."
+)
+def composition(folder: Path, like: Path | None, seed: int, **options: Any) -> None:
+    """Counts of cell types in groups of samples."""
+    from cytoshift.report.api import load_results
+    from cytoshift.simulate.composition import simulate_composition
+    from cytoshift.simulate.write import write_study
+
+    fit = next(iter(load_results(like).composition.values()), None) if like else None
+    if like and fit is None:
+        raise UserError(f"{like}: that run has no composition analysis. Name the outdir of one that has.")
+    study = simulate_composition(fit, seed, **_given(StudyParameters, options))
+    write_simulation(folder, lambda root: {"composition": write_study(study, root / "composition")})

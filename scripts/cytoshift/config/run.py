@@ -1,0 +1,118 @@
+"""The whole config."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+
+from cytoshift.config.base import Calling, File, Label, Section
+from cytoshift.config.clones import Clones
+from cytoshift.config.composition import Analysis, NamedAnalyses
+from cytoshift.config.simulation import Power
+from cytoshift.errors import UserError, examples
+
+UNNAMED = ""
+
+
+def _kind(section: Any) -> str:
+    return (
+        "named"
+        if isinstance(section, NamedAnalyses) or (isinstance(section, dict) and "analyses" in section)
+        else "single"
+    )
+
+
+Composition = Annotated[
+    Annotated[Analysis, Tag("single")] | Annotated[NamedAnalyses, Tag("named")], Discriminator(_kind)
+]
+
+
+class Report(Section):
+    title: Label = "cytoshift report"
+    """The project's title."""
+    facility: Label = ""
+    """The facility's name."""
+
+
+class Config(Calling):
+    outdir: Path = Path("results")
+    """Folder for the results."""
+    cmdstan: File | None = None
+    """An installed CmdStan, 2.37 or later. Otherwise the `CMDSTAN` variable, or else one is fetched."""
+    report: Report = Field(default_factory=Report)
+    """What the report is headed with."""
+    composition: Composition | None = None
+    """Which cell types changed in abundance?"""
+    clones: Clones | None = None
+    """Which genes changed in a clone?"""
+    power: Power | None = None
+    """How many samples, cells and reads are needed?"""
+
+    @property
+    def analyses(self) -> dict[str, Analysis]:
+        if isinstance(self.composition, NamedAnalyses):
+            return self.composition.analyses
+        return {UNNAMED: self.composition} if self.composition else {}
+
+    @property
+    def pilot(self) -> str | None:
+        """The analysis whose fit the composition power analysis starts from."""
+        power = self.power and self.power.composition
+        if not power or ("proportions" in power.model_fields_set and power.pilot is None):
+            return None
+        return power.pilot or next(iter(self.analyses), None)
+
+    @field_validator("outdir")
+    @classmethod
+    def _usable_in_rules(cls, outdir: Path) -> Path:
+        if set("{}\n") & set(str(outdir)):
+            raise ValueError("Snakemake cannot write to a path with braces. Choose another folder.")
+        return outdir.expanduser()
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not (self.composition or self.clones or self.power):
+            raise ValueError("there is nothing to run. Add a composition, clones or power section.")
+        if self.pilot is not None and self.pilot not in self.analyses:
+            raise ValueError(
+                f"power.composition.pilot: {self.pilot!r} is none of the analyses ({examples(self.analyses)})."
+            )
+        if self.pilot is not None and self.analyses[self.pilot].model == "multinomial":
+            raise ValueError(
+                "power.composition: the multinomial model estimates no variation between samples, so it cannot "
+                "be the pilot. Use the default model, or give proportions and sd."
+            )
+        return self
+
+
+class _NoRepeatedKeys(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key {key.value!r} stands twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The file's keys and values, not yet checked."""
+    try:
+        values = yaml.load(path.read_bytes(), _NoRepeatedKeys)
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot be opened ({error.strerror}). 'cytoshift init' writes a config."
+        ) from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(
+            f"{path}{line}: {error.problem}. Indent with spaces, and put quotes around values that hold : # * or ~."
+        ) from None
+    except (yaml.YAMLError, ValueError):
+        raise UserError(f"{path}: this is not YAML in UTF-8. Save it again as plain text.") from None
+    if not isinstance(values, dict):
+        raise UserError(f"{path}: it holds no keys. 'cytoshift init' writes a config to start from.")
+    return values

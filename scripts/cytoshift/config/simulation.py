@@ -1,0 +1,148 @@
+"""Parameters of simulated studies, and the `power` section."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+
+from cytoshift.config.base import Label, Labels, OneOrMore, Section
+
+
+def _ascending(sizes: list[int]) -> list[int]:
+    return [min(sizes), max(sizes)]
+
+
+def _distinct(values: list[float]) -> list[float]:
+    return sorted(set(values))
+
+
+LogFold = Annotated[float, Field(ge=-30, le=10)]
+Cells = Annotated[int, Field(ge=1, le=20_000_000)]
+SizeRange = Annotated[list[Cells], OneOrMore, Field(min_length=1, max_length=2), AfterValidator(_ascending)]
+Grid = (OneOrMore, Field(min_length=1, max_length=30), AfterValidator(_distinct))
+Spread = Annotated[float, Field(ge=0, le=5)]
+
+
+class MatrixParameters(Section):
+    cells: Annotated[int, Field(ge=10, le=20_000_000)] = 5000
+    """Cells, where there is no matrix to model."""
+    genes: int = Field(5000, ge=2, le=100_000)
+    """Genes, where there is no matrix."""
+    depth: float = Field(8000, gt=0, le=1e6)
+    """A cell's median total count, where there is no matrix."""
+    depth_sd: Spread = 0.45
+    """SD of the log of that total."""
+    share_sd: Spread = 1.9
+    """SD of the log of the genes' shares of it."""
+    theta: PositiveFloat = 8
+    """The genes' median negative-binomial theta, where there is no matrix."""
+    theta_sd: Spread = 0.7
+    """SD of log theta."""
+
+
+class CloneParameters(Section):
+    n_clones: int = Field(100, ge=1, le=100_000)
+    """Number of clones."""
+    clone_size: SizeRange = [5, 20]
+    """Cells in the smallest and in the largest clone."""
+    lfc: Annotated[list[LogFold], OneOrMore] = [-2, -1, 1, 2]
+    """True log2 fold changes."""
+    genes_per_lfc: int = Field(20, ge=1)
+    """Genes that each clone changes by each `lfc`."""
+    null_genes: NonNegativeInt = 100
+    """Unchanged genes that each clone is paired with."""
+    min_mu: NonNegativeFloat = 1
+    """Only genes with at least this mean count are paired."""
+    clone_sd: Spread = 0
+    """SD of the differences in log expression that clones inherit, in every gene."""
+
+
+class ExperimentParameters(CloneParameters, MatrixParameters):
+    clone_sizes: Annotated[list[Cells], OneOrMore] = []
+    """Each clone's size, in place of `n_clones` and `clone_size`."""
+    batches: int = Field(1, ge=1, le=1000)
+    """Number of batches. Each clone lives in one of them."""
+    batch_sd: Spread = 0.3
+    """SD of a batch's effect on log expression."""
+
+
+class CompositionParameters(Section):
+    proportions: dict[Label, PositiveFloat] = Field(
+        {"A": 0.35, "B": 0.25, "C": 0.15, "D": 0.1, "E": 0.07, "F": 0.05, "G": 0.02, "H": 0.01}, min_length=2
+    )
+    """Each cell type's typical share, where there is no fitted study."""
+    sd: Spread = 0.3
+    """SD of log abundance between samples, where there is no fitted study."""
+    donor_sd: Spread = 0
+    """SD of log abundance between donors, where there is no fitted study."""
+    paired: bool = False
+    """Whether every donor gives one sample to each group."""
+
+
+class StudyParameters(CompositionParameters):
+    groups: Annotated[Labels, Field(min_length=1)] = ["control", "treated"]
+    """Names of the groups."""
+    samples: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], OneOrMore, Field(min_length=1)] = [6]
+    """Samples in a group: one number, or one for each group."""
+    cells: Cells = 3000
+    """Cells in a typical sample."""
+    lfc: dict[Label, LogFold] = {}
+    """True log2 fold changes by cell type, in the last group."""
+    sd_ratio: PositiveFloat = 1
+    """How many times more variable the last group's samples are."""
+
+    @model_validator(mode="after")
+    def _sizes_fit_groups(self) -> Self:
+        if len(self.samples) not in (1, len(self.groups)) or (self.paired and len(set(self.samples)) > 1):
+            raise ValueError("samples takes one number, or one for each group of an unpaired study.")
+        return self
+
+
+class ClonePower(CloneParameters, MatrixParameters):
+    relative_depths: Annotated[list[Annotated[float, Field(gt=0, le=100)]], *Grid] = [0.5, 1, 2]
+    """Sequencing depths to try, as multiples of the matrix's or of `depth`."""
+
+    @property
+    def scenarios(self) -> list[tuple[float, bool]]:
+        """A relative depth, and whether genes of every expression level take part. Each is a job."""
+        return [(depth, False) for depth in sorted({1.0, *self.relative_depths})] + [(1.0, True)]
+
+    @model_validator(mode="after")
+    def _has_an_effect(self) -> Self:
+        if not any(self.lfc):
+            raise ValueError("lfc needs at least one effect that is not zero.")
+        return self
+
+
+class CompositionPower(CompositionParameters):
+    samples: Annotated[list[Annotated[int, Field(ge=2, le=1000)]], *Grid] = [3, 5, 8, 12, 20, 32]
+    """Numbers of samples a group to try."""
+    cells: Annotated[list[Cells], *Grid] = [1000, 5000]
+    """Numbers of cells a sample to try."""
+    lfc: Annotated[list[LogFold], *Grid] = [1, 2]
+    """Log2 fold changes to try, in one cell type at a time."""
+    cell_types: Labels = []
+    """Types to change. Otherwise a rare, a middling and a common one."""
+    replicates: int = Field(200, ge=10, le=100_000)
+    """Simulated studies for each combination."""
+    pilot: Label | None = None
+    """The named analysis to take proportions and variability from. Otherwise the first, if there is one."""
+
+
+class Power(Section):
+    clones: ClonePower | None = None
+    """Power of the clone test, simulated from `clones.matrix` if there is one."""
+    composition: CompositionPower | None = None
+    """Power of the composition model, simulated from the `composition` fit if there is one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections_count(cls, values: object) -> object:
+        if isinstance(values, dict):
+            return {key: {} if section is None else section for key, section in values.items()}
+        return values
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not (self.clones or self.composition):
+            raise ValueError("it needs a clones or a composition section.")
+        return self

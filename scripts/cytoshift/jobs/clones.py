@@ -1,0 +1,98 @@
+"""The clone jobs that test, gather and check."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cytoshift.clones import checks
+from cytoshift.clones.alterations import finish_alterations
+from cytoshift.clones.digest import Digest
+from cytoshift.clones.experiment import Experiment
+from cytoshift.clones.gather import finished_chunks
+from cytoshift.clones.plan import Labels, Plan
+from cytoshift.clones.shards import run_shard
+from cytoshift.config.clones import Testing, TestOptions
+from cytoshift.io.output import atomic, tsv_text, write_parquet, write_tsv
+from cytoshift.io.store import open_store
+from cytoshift.layout import Layout
+
+
+def _experiment(out: Layout) -> tuple[Experiment, Labels, pd.DataFrame]:
+    plan, dispersion = (
+        Plan.load(out.clone_work("plan.json")),
+        pd.read_parquet(out.clone_work("dispersion.parquet")),
+    )
+    experiment = Experiment(open_store(*out.store), plan.layout, plan.clones, dispersion["theta"].to_numpy())
+    return experiment, plan.labels, dispersion
+
+
+def shard(out: Layout, settings: dict[str, Any], number: int) -> None:
+    experiment, labels, _ = _experiment(out)
+    pairs_file, alterations_file = out.shard(number)
+    alterations, writer = [], None
+    with atomic(pairs_file) as partial, ExitStack() as stack:
+        for pairs, own in run_shard(
+            experiment, labels, TestOptions(**settings["options"]), number, settings["shards"]
+        ):
+            batch = pa.RecordBatch.from_pydict({name: column.to_numpy() for name, column in pairs.items()})
+            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+            writer = writer or stack.enter_context(pa.ipc.new_file(partial, batch.schema, options=options))
+            writer.write(batch)
+            alterations.append(own)
+    write_parquet(alterations_file, pd.concat(alterations))
+
+
+def gather(out: Layout, settings: dict[str, Any]) -> None:
+    experiment, labels, dispersion = _experiment(out)
+    options, fdr = Testing(**settings["options"]), settings["fdr"]
+    shards = [out.shard(number) for number in range(settings["shards"])]
+
+    def raw(columns: list[str] | None) -> Iterator[pd.DataFrame]:
+        for path, _ in shards:
+            with pa.OSFile(str(path)) as file:
+                fields = [pa.ipc.open_file(file).schema.names.index(name) for name in columns or ()]
+                reader = pa.ipc.open_file(
+                    file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+                )
+                yield from (reader.get_batch(index).to_pandas() for index in range(reader.num_record_batches))
+
+    for optional in ("results", "alterations", "positive_controls", "evaluation", "evaluation_by_effect"):
+        out.clones(f"{optional}.tsv").unlink(missing_ok=True)
+    digest, writer = Digest(experiment, labels, options, fdr, settings["seed"]), None
+    with ExitStack() as stack:
+        whole, significant = (
+            stack.enter_context(atomic(out.clones(name))) for name in ("results.parquet", "significant.tsv")
+        )
+        hits = stack.enter_context(significant.open("w", encoding="utf-8"))
+        for chunk, pairs in finished_chunks(raw, labels, options, fdr):
+            hits.write(tsv_text(chunk[chunk["significant"]], header=writer is None))
+            table = pa.Table.from_pandas(chunk, preserve_index=False, nthreads=1)
+            labelled = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+            writer = writer or stack.enter_context(
+                pq.ParquetWriter(whole, table.schema, use_dictionary=[*labelled, "mu", "theta"])
+            )
+            writer.write_table(table)
+            digest.add(chunk, pairs)
+
+    alterations = finish_alterations([pd.read_parquet(path) for _, path in shards], options.adjust, fdr)
+    result = digest.result(dispersion, alterations)
+    if labels.alterations is not None:
+        write_tsv(out.clones("alterations.tsv"), alterations)
+    if labels.positives is not None:
+        write_tsv(out.clones("positive_controls.tsv"), result.positives)
+    if result.facts["evaluation"]:
+        write_tsv(out.clones("evaluation.tsv"), pd.DataFrame([result.facts["evaluation"]]))
+        write_tsv(out.clones("evaluation_by_effect.tsv"), result.errors)
+    result.save(out.bundle("clones"))
+
+
+def null_checks(out: Layout, settings: dict[str, Any]) -> None:
+    experiment, labels, _ = _experiment(out)
+    result = checks.null_checks(experiment, labels, TestOptions(**settings["options"]), settings["seed"])
+    write_tsv(out.clones("null_checks.tsv"), result.verdicts)
+    write_tsv(out.clones("null_check_pairs.tsv"), result.pairs)
+    result.save(out.bundle("null_checks"))

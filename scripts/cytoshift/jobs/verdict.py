@@ -1,0 +1,20 @@
+"""The last job. It fails the run, once the report is written, if any chains did not converge."""
+
+from typing import Any
+
+from cytoshift.errors import UserError
+from cytoshift.io.output import read_json, write_text
+from cytoshift.layout import Layout
+
+
+def require_convergence(out: Layout, settings: dict[str, Any]) -> None:
+    problems = [
+        f"The chains{f' of {name}' * bool(name)} did not converge in {facts['attempt']} attempt(s): "
+        f"{'; '.join(facts['failures'])}. Nothing is marked significant. See {out.root / 'report.html'}, then "
+        "raise composition.draws or max_attempts, or simplify the formula."
+        for name in settings["analyses"]
+        if (facts := read_json(out.bundle("composition", name))["values"]["facts"])["failures"]
+    ]
+    if problems:
+        raise UserError(*problems)
+    write_text(out.work / "converged", "")

@@ -1,0 +1,36 @@
+"""What is needed to repeat a run."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from cytoshift.layout import FORMAT_VERSION
+
+_PACKAGES = (
+    "snakemake",
+    "cmdstanpy",
+    "arviz",
+    "numpy",
+    "scipy",
+    "pandas",
+    "numba",
+    "anndata",
+    "pyarrow",
+    "matplotlib",
+)
+
+
+def provenance(
+    config: dict[str, Any], checksums: dict[str, str], code: str, cmdstan: str | None
+) -> dict[str, Any]:
+    versions = {"cytoshift": code, "python": platform.python_version()} | {
+        name: version(name) for name in _PACKAGES
+    }
+    return {
+        "format_version": FORMAT_VERSION,
+        "seed": config["seed"],
+        "config": config,
+        "inputs": {path: {"sha256": checksum} for path, checksum in checksums.items()},
+        "versions": versions | ({"cmdstan": cmdstan} if cmdstan else {}),
+        "platform": f"{platform.system()} {platform.machine()}",
+    }

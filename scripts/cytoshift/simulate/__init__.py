@@ -1,0 +1,1 @@
+"""Simulated studies, and the power analyses that are built on them."""
