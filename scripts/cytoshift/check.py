@@ -88,7 +88,7 @@ def _check_clones(clones: Clones) -> list[str]:
     with problems.collect():
         read_given_theta(matrix, clones.theta, clones.gene_column)
     with problems.collect():
-        entries = sum(len(slab.count) for slab in matrix.slabs())
+        entries = sum(len(slab.value) for slab in matrix.slabs())
     problems.raise_any()
     compared = f"{inputs.controls.sum():,} control clones" if inputs.controls.any() else "all other cells"
     return [

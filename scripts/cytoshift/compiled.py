@@ -15,7 +15,7 @@ _SOURCES = [
 ]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_SOURCES))).hexdigest()[:16]
 if "NUMBA_CACHE_DIR" not in os.environ:
-    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _DIGEST)
+    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _DIGEST)  # type: ignore[attr-defined]
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
 kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})

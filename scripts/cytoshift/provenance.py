@@ -6,31 +6,16 @@ from typing import Any
 
 from cytoshift.layout import FORMAT_VERSION
 
-_PACKAGES = (
-    "snakemake",
-    "cmdstanpy",
-    "arviz",
-    "numpy",
-    "scipy",
-    "pandas",
-    "numba",
-    "anndata",
-    "pyarrow",
-    "matplotlib",
-)
+_PACKAGES = ("cmdstanpy", "arviz", "numpy", "scipy", "pandas", "numba", "anndata", "pyarrow", "matplotlib")
 
 
-def provenance(
-    config: dict[str, Any], checksums: dict[str, str], code: str, cmdstan: str | None
-) -> dict[str, Any]:
-    versions = {"cytoshift": code, "python": platform.python_version()} | {
-        name: version(name) for name in _PACKAGES
-    }
+def provenance(config: dict[str, Any], checksums: dict[str, str], versions: dict[str, str]) -> dict[str, Any]:
+    """`versions` holds those that cannot be looked up where a job runs."""
     return {
         "format_version": FORMAT_VERSION,
         "seed": config["seed"],
         "config": config,
         "inputs": {path: {"sha256": checksum} for path, checksum in checksums.items()},
-        "versions": versions | ({"cmdstan": cmdstan} if cmdstan else {}),
+        "versions": versions | {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "platform": f"{platform.system()} {platform.machine()}",
     }

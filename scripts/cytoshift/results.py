@@ -23,9 +23,7 @@ class Bundle:
     @classmethod
     def load(cls, facts_file: Path) -> Self:
         saved = read_json(facts_file)
-        tables = {
-            name: pd.read_parquet(facts_file.with_suffix(f".{name}.parquet")) for name in saved["tables"]
-        }
+        tables = {name: pd.read_parquet(facts_file.with_suffix(f".{name}.parquet")) for name in saved["tables"]}
         return cls(**saved["values"], **tables)
 
 
@@ -107,9 +105,7 @@ class PowerResult:
     @classmethod
     def load(cls, facts_file: Path) -> Self:
         saved = read_json(facts_file)
-        return cls(
-            {name: pd.DataFrame(table) for name, table in saved["tables"].items()}, saved["statements"]
-        )
+        return cls({name: pd.DataFrame(table) for name, table in saved["tables"].items()}, saved["statements"])
 
     def __repr__(self) -> str:
         return "\n".join(self.statements)

@@ -62,17 +62,13 @@ def shard_count(clones: Clones) -> int:
 def step_settings(config: Config) -> Settings:
     calling = {"seed": config.seed, "fdr": config.fdr}
     resolved = config.model_dump(mode="json", exclude_none=True)
-    checked = config.model_dump(
-        mode="json", include={"composition", "clones", "power", "cmdstan"}, exclude_unset=True
-    )
+    checked = config.model_dump(mode="json", include={"composition", "clones", "power", "cmdstan"}, exclude_unset=True)
     steps: Settings = {
         ("check", ""): {"config": checked, "files": _stamps(all_input_files(config))},
-        ("report", ""): {"config": resolved, "analyses": list(config.analyses), "pilot": config.pilot},
+        ("report", ""): {"config": resolved, "analyses": list(config.analyses), "snakemake": version("snakemake")},
     }
     for name, analysis in config.analyses.items():
-        steps |= {
-            (step, name): own | {"analysis": name} for step, own in _composition(config, analysis).items()
-        }
+        steps |= {(step, name): own | {"analysis": name} for step, own in _composition(config, analysis).items()}
     if config.analyses:
         model = (SHIPPED / "stan" / "composition.stan").read_bytes()
         steps["compile", ""] = {
@@ -89,10 +85,8 @@ def step_settings(config: Config) -> Settings:
         steps["null_checks", ""] = {"options": test, "seed": config.seed}
     if config.power and (by_clones := config.power.clones):
         power = {"power": by_clones.model_dump(mode="json")}
-        steps["clone_power_model", ""] = {
-            "matrix": clones and _reading(clones, CellsJob),
-            "seed": config.seed,
-        } | power
+        source = {"matrix": _reading(clones, CellsJob)} if clones else {"seed": config.seed} | power
+        steps["clone_power_model", ""] = source
         steps["clone_power", ""] = {
             "options": clones.only(Testing) if clones else {},
             "seed": config.seed,
@@ -134,9 +128,7 @@ def _reading(section: Section, kind: type[Section]) -> dict[str, Any]:
 
 def _stamps(files: list[Path]) -> dict[str, list[int] | None]:
     """Snakemake alone would miss a file that was replaced by an older one."""
-    return {
-        str(path): [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else None for path in files
-    }
+    return {str(path): [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else None for path in files}
 
 
 def _code_fingerprint() -> str:

@@ -71,9 +71,7 @@ class Run:
         """The diagnosis and chains of the first attempt that converged, or else of the last one allowed."""
         last = self.config.analyses[wildcards.get("analysis", "")].max_attempts
         for attempt in range(1, last + 1):
-            diagnosis = Path(
-                checkpoints.diagnose_chains.get(**dict(wildcards.items()), round=attempt).output[0]
-            )
+            diagnosis = Path(checkpoints.diagnose_chains.get(**dict(wildcards.items()), round=attempt).output[0])
             if not _saved(diagnosis)["failures"]:
                 break
         return [diagnosis, *self.chains(wildcards, attempt)]
@@ -90,12 +88,8 @@ class Run:
         names = ["counts.tsv", "posterior.nc", *(f"{table}.tsv" for table in COMPOSITION_TABLES)]
         paths = [out.composition(analysis, name) for analysis in self.config.analyses for name in names]
         if self.config.clones:
-            paths += map(
-                out.clones, ("results.parquet", "significant.tsv", "dispersion.tsv", "null_checks.tsv")
-            )
-        return paths + [
-            out.power(kind) for kind in ("clones", "composition") if power and getattr(power, kind)
-        ]
+            paths += map(out.clones, ("results.parquet", "significant.tsv", "dispersion.tsv", "null_checks.tsv"))
+        return paths + [out.power(kind) for kind in ("clones", "composition") if power and getattr(power, kind)]
 
     def bundles(self) -> list[Path]:
         config, power = self.config, self.config.power

@@ -33,9 +33,7 @@ class _Simulate(click.Group):
         return getattr(simulate, name) if name in self.list_commands(context) else None
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="cytoshift")
 def main() -> None:
     """Which cell types changed in abundance, and which genes changed in a clone."""
@@ -79,9 +77,7 @@ def init(folder: Path) -> None:
 
     target = folder / "config.yaml"
     if target.exists():
-        raise UserError(
-            f"{target}: it exists already, and was left as it is. Move it, or name another folder."
-        )
+        raise UserError(f"{target}: it exists already, and was left as it is. Move it, or name another folder.")
     write_text(target, (SHIPPED / "config" / "config.yaml").read_text())
     click.echo(f"Wrote {target}. Edit it, then: cytoshift check {target}")
 

@@ -62,17 +62,13 @@ def run_workflow(config_file: Path, options: list[str]) -> int:
         return 1
     outdir = Path(arguments.directory or "") / config.outdir
     if not arguments.targets and (outdir / "summary.txt").exists():
-        click.echo(
-            (outdir / "summary.txt").read_text(encoding="utf-8") + f"\nReport: {outdir / 'report.html'}"
-        )
+        click.echo((outdir / "summary.txt").read_text(encoding="utf-8") + f"\nReport: {outdir / 'report.html'}")
     return 0
 
 
 def _with_packaged_profile(options: list[str]) -> list[str]:
     split = [
-        part
-        for option in options
-        for part in (option.split("=", 1) if option.startswith("--profile=") else [option])
+        part for option in options for part in (option.split("=", 1) if option.startswith("--profile=") else [option])
     ]
     for place, name in enumerate(split[1:], 1):
         packaged = SHIPPED / "config" / "profiles" / name
@@ -94,9 +90,7 @@ class _Progress(io.StringIO):
     def write(self, text: str) -> int:
         if (started := _STARTED.search(text)) and started[1] not in (self.step, "all"):
             self.step = started[1]
-            label = self.step.replace("_", " ") + " (a minute or two, the first time)" * (
-                self.step == "compile_model"
-            )
+            label = self.step.replace("_", " ") + " (a minute or two, the first time)" * (self.step == "compile_model")
             self.bar.set_description_str(label)
             if self.bar.disable:
                 print(label, file=self.terminal, flush=True)

@@ -34,14 +34,16 @@ def _options(parameters: type[Section]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         command = click.option("--seed", type=click.IntRange(0), default=1, show_default=True)(command)
         for name, field in reversed(parameters.model_fields.items()):
-            kind = typing.get_origin(field.annotation)
-            metavar = {list: "A,B,...", dict: "NAME=VALUE,..."}.get(kind, "VALUE")  # type: ignore[arg-type]
+            kind: Any = typing.get_origin(field.annotation)
+            metavar = {list: "A,B,...", dict: "NAME=VALUE,..."}.get(kind, "VALUE")
             default = field.default
             if kind:
                 default = ",".join(f"{key}={default[key]}" if kind is dict else str(key) for key in default)
             text = (field.description or "").replace("`", "") + f" [default: {default}]" * (default != "")
-            flag = {"is_flag": True, "default": None} if field.annotation is bool else {"metavar": metavar}
-            command = click.option(f"--{name.replace('_', '-')}", help=text, **flag)(command)  # type: ignore[arg-type]
+            flag: dict[str, Any] = (
+                {"is_flag": True, "default": None} if field.annotation is bool else {"metavar": metavar}
+            )
+            command = click.option(f"--{name.replace('_', '-')}", help=text, **flag)(command)
         return click.argument("folder", metavar="DIR", type=_PATH)(command)
 
     return decorate
@@ -80,9 +82,7 @@ def clones(folder: Path, like: Path | None, h5: bool, seed: int, **options: Any)
 
 @click.command()
 @_options(StudyParameters)
-@click.option(
-    "--like", type=_PATH, help="A run's outdir, to take proportions and variability from its first fit."
-)
+@click.option("--like", type=_PATH, help="A run's outdir, to take proportions and variability from its first fit.")
 def composition(folder: Path, like: Path | None, seed: int, **options: Any) -> None:
     """Counts of cell types in groups of samples."""
     from cytoshift.report.api import load_results

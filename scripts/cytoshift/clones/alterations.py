@@ -31,9 +31,7 @@ class AlterationTest:
         self.comparison = self.usable & (control if control.any() else True)
         alteration, self.names = pd.factorize(labels.alterations["alteration"])
         shape = (len(self.names), len(control))
-        self.carriers = sparse.csr_array(
-            (np.ones(len(alteration)), (alteration, labels.alterations["clone"])), shape
-        )
+        self.carriers = sparse.csr_array((np.ones(len(alteration)), (alteration, labels.alterations["clone"])), shape)
         self.carrying = (self.carriers @ self.usable).astype(int)
         self.others = (self.comparison.sum() - self.carriers @ self.comparison).astype(int)
 
@@ -50,9 +48,7 @@ class AlterationTest:
         gene, alteration = np.nonzero(wanted)
         carrying, others = self.carrying[alteration], self.others[alteration]
         with np.errstate(all="ignore"):
-            compared = between.sets_against_others(
-                block.clone_means, self.usable, self.carriers, self.comparison
-            )
+            compared = between.sets_against_others(block.clone_means, self.usable, self.carriers, self.comparison)
             replicated = (carrying >= 2) & (others >= 1) & (carrying + others >= 4)
             difference, se, df = (np.where(replicated, part[gene, alteration], np.nan) for part in compared)
             width = -special.stdtrit(df, intervals.tail(self.alternative)) * se

@@ -50,18 +50,12 @@ def analyse_clones(
     results = run.table(digest)
     alterations = finish_alterations([part for _, part in run.parts], options.adjust, options.fdr)
     summary = digest.result(run.dispersion, alterations)
-    return CloneAnalysis(
-        results, alterations, null_checks(run.experiment, run.labels, options, options.seed), summary
-    )
+    return CloneAnalysis(results, alterations, null_checks(run.experiment, run.labels, options, options.seed), summary)
 
 
-def pairs_by_position(
-    sites: str | Path, annotation: str | Path, window: int = PairInputs().window
-) -> pd.DataFrame:
+def pairs_by_position(sites: str | Path, annotation: str | Path, window: int = PairInputs().window) -> pd.DataFrame:
     """Pairs of each clone in a BED file with the genes of a GTF file that start within `window` bases."""
-    near = genes_near_sites(
-        read_sites(Path(sites)), read_gene_starts(Path(annotation)), window, str(annotation)
-    )
+    near = genes_near_sites(read_sites(Path(sites)), read_gene_starts(Path(annotation)), window, str(annotation))
     return near.rename(columns={"id": "gene"})
 
 
@@ -76,14 +70,10 @@ class _Run:
         options = self.options = ClonesCall.parse(keys, "compare_clones")
 
         matrix = Matrix([from_anndata(adata, options.layer)])
-        inputs = join_inputs(
-            matrix, {key: _source(frame, key) for key, frame in frames.items()}, options, options
-        )
+        inputs = join_inputs(matrix, {key: _source(frame, key) for key, frame in frames.items()}, options, options)
         theta: Any = options.theta
         if theta_table is not None:
-            frame = (
-                theta_table.rename("theta").to_frame() if isinstance(theta_table, pd.Series) else theta_table
-            )
+            frame = theta_table.rename("theta").to_frame() if isinstance(theta_table, pd.Series) else theta_table
             theta = read_theta(Table.from_frame(frame, "theta", index_as="gene"), matrix, options.gene_column)
         store = store_in_memory(matrix.slabs(), *matrix.shape)
         plan = make_plan(inputs, store, {"clone": options.clone_column, "gene": options.gene_column})

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 
 FEWEST_CLONES = 10
+# Unequal clones estimate tau^2 less well than their number suggests, and log ratios of counts are not quite normal.
+_DEGREES_PER_CLONE = 0.7
 
 
 class CloneMeans(NamedTuple):
@@ -31,16 +33,14 @@ class _Set(NamedTuple):
     size: np.ndarray
 
 
-def clone_against_others(
-    means: CloneMeans, usable: np.ndarray, gene: np.ndarray, clone: np.ndarray
-) -> Comparison:
+def clone_against_others(means: CloneMeans, usable: np.ndarray, gene: np.ndarray, clone: np.ndarray) -> Comparison:
     """Each pair's clone against the same gene in all other usable clones."""
     terms = _terms(means, usable)
     own = terms[:, gene, clone]
     rest = _summarise(terms.sum(2)[:, gene] - own)
     tau2 = np.maximum(rest.excess / rest.excess_per_tau, 0)
     variance = means.variance[gene, clone] + rest.noise + tau2 * (1 + 1 / rest.size)
-    return Comparison(means.log_ratio[gene, clone] - rest.mean, np.sqrt(variance), rest.size - 1)
+    return Comparison(means.log_ratio[gene, clone] - rest.mean, np.sqrt(variance), _DEGREES_PER_CLONE * (rest.size - 1))
 
 
 def sets_against_others(

@@ -35,11 +35,7 @@ def null_checks(experiment: Experiment, labels: Labels, options: TestOptions, se
     crossed = rng.choice(len(clones) * len(genes), min(len(clones) * len(genes), _MOST_PAIRS), replace=False)
     mixed = Pairs(clones[crossed % max(len(clones), 1)], genes[crossed // max(len(clones), 1)])
     # With all pairs tested, no pair is unlisted. A random sample of them must then stand in.
-    unlisted = (
-        slice(None)
-        if real is None
-        else ~np.isin(mixed.gene << 32 | mixed.clone, real.gene << 32 | real.clone)
-    )
+    unlisted = slice(None) if real is None else ~np.isin(mixed.gene << 32 | mixed.clone, real.gene << 32 | real.clone)
     shuffled = Pairs(mixed.clone[unlisted], mixed.gene[unlisted])
     few = np.isin(mixed.gene, genes[: max(_MOST_SIMULATED_COUNTS // len(experiment.layout.depth), 10)])
     simulated = Pairs(mixed.clone[few], mixed.gene[few])
@@ -51,9 +47,9 @@ def null_checks(experiment: Experiment, labels: Labels, options: TestOptions, se
     }
     tables = []
     for name, (own, pairs) in runs.items():
-        results = compare_pairs(own, pairs, options)[
-            ["n1", "mu", "z", "pvalue", "pvalue_between"]
-        ].reset_index(drop=True)
+        results = compare_pairs(own, pairs, options)[["n1", "mu", "z", "pvalue", "pvalue_between"]].reset_index(
+            drop=True
+        )
         table = pd.concat([pair_names(labels, pairs).astype(object), results], axis=1).dropna(subset="pvalue")
         table.insert(0, "check", name, allow_duplicates=True)
         tables.append(table)
@@ -85,9 +81,7 @@ def _simulated(experiment: Experiment, genes: np.ndarray, rng: np.random.Generat
                 experiment.theta[gene],
             )
             counts = rng.negative_binomial(theta, theta / (theta + mean)).astype(np.int32)
-            yield Entries(
-                cells[counts > 0], np.full(np.count_nonzero(counts), gene, np.int32), counts[counts > 0]
-            )
+            yield Entries(cells[counts > 0], np.full(np.count_nonzero(counts), gene, np.int32), counts[counts > 0])
 
     drawn = store_in_memory(slabs(), len(store.depth), len(store.gene_total))
     return replace(experiment, store=replace(drawn, depth=store.depth))
@@ -106,7 +100,6 @@ def _judge(pvalues: np.ndarray) -> str:
     if len(pvalues) < _FEWEST_PAIRS:
         return "too few pairs"
     chances = [
-        special.bdtrc((pvalues < level).sum() - 1, len(pvalues), level * factor)
-        for level, factor in _INFLATED.items()
+        special.bdtrc((pvalues < level).sum() - 1, len(pvalues), level * factor) for level, factor in _INFLATED.items()
     ]
     return "inflated" if min(chances) < 0.01 else "passed"

@@ -24,9 +24,7 @@ _PLOTTED_CELLS = 400
 
 
 class Digest:
-    def __init__(
-        self, experiment: Experiment, labels: Labels, options: Testing, fdr: float, seed: int
-    ) -> None:
+    def __init__(self, experiment: Experiment, labels: Labels, options: Testing, fdr: float, seed: int) -> None:
         self.experiment, self.labels, self.options, self.fdr = experiment, labels, options, fdr
         self.rng = generator(seed, "digest")
         self.total = len(labels.clones) * len(labels.genes) if labels.pairs is None else len(labels.pairs)
@@ -45,9 +43,7 @@ class Digest:
             between=int((chunk["p_adjusted_between"] < self.fdr).sum()),
         )
         keep = self.rng.random(len(chunk)) < _BACKGROUND_PAIRS / max(self.total, 1)
-        keep[np.argpartition(pvalue, _TOP_PAIRS)[:_TOP_PAIRS] if len(chunk) > _TOP_PAIRS else slice(None)] = (
-            True
-        )
+        keep[np.argpartition(pvalue, _TOP_PAIRS)[:_TOP_PAIRS] if len(chunk) > _TOP_PAIRS else slice(None)] = True
         keep &= ~np.isnan(pvalue)
         self.kept.append(chunk[keep].assign(_clone=pairs.clone[keep], _gene=pairs.gene[keep]))
         if EXPECTED in chunk:
@@ -91,12 +87,8 @@ class Digest:
         }  # fmt: skip
         return CloneResult(
             top=top.drop(columns=["_clone", "_gene"]),
-            background=background[
-                [name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]
-            ],
-            clones=labels.clones.assign(
-                cells=sizes, mean_depth=experiment.clone_depths() / np.maximum(sizes, 1)
-            ),
+            background=background[[name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]],
+            clones=labels.clones.assign(cells=sizes, mean_depth=experiment.clone_depths() / np.maximum(sizes, 1)),
             dispersion=dispersion,
             **self._hits(top),
             alterations=alterations.nsmallest(_TOP_PAIRS, "pvalue"),
@@ -108,18 +100,14 @@ class Digest:
     def _hits(self, top: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """For the strongest calls: counts scaled to the mean cell, and the model's mean and 95% range."""
         called = top[top["significant"]].drop_duplicates(["_clone", "_gene"])
-        hits = pd.concat(
-            [called[called["lfc"] < 0].head(_PLOTTED_HITS), called[called["lfc"] > 0].head(_PLOTTED_HITS)]
-        )
+        hits = pd.concat([called[called["lfc"] < 0].head(_PLOTTED_HITS), called[called["lfc"] > 0].head(_PLOTTED_HITS)])
         cells, model = [], []
         for _, hit in hits.iterrows():
             counts, expected = self.experiment.null_fit(hit["_gene"])
             scaled = counts * expected.mean() / expected
             own = self.experiment.clones.cells_of(hit["_clone"])
             others = np.setdiff1d(np.flatnonzero(self.experiment.layout.reference), own)
-            pair = (
-                f"{self.labels.clones['clone'][hit['_clone']]}\n{self.labels.genes['symbol'][hit['_gene']]}"
-            )
+            pair = f"{self.labels.clones['clone'][hit['_clone']]}\n{self.labels.genes['symbol'][hit['_gene']]}"
             rest_mean = counts[others].sum() / expected[others].sum() * expected.mean()
             for side, members, mean in (
                 ("other cells", others, rest_mean),
@@ -127,9 +115,7 @@ class Digest:
             ):
                 shown = self.rng.permutation(members)[:_PLOTTED_CELLS]
                 cells.append(pd.DataFrame({"pair": pair, "cells": side, "count": scaled[shown]}))
-                bounds = np.ceil(
-                    special.nbdtrik([0.025, 0.975], hit["theta"], hit["theta"] / (hit["theta"] + mean))
-                )
+                bounds = np.ceil(special.nbdtrik([0.025, 0.975], hit["theta"], hit["theta"] / (hit["theta"] + mean)))
                 model.append(
                     {
                         "pair": pair,

@@ -17,9 +17,7 @@ def mean_counts(store: CountStore) -> np.ndarray:
     return store.gene_total / max(np.count_nonzero(store.depth), 1)
 
 
-def dispersion_table(
-    store: CountStore, layout: CellLayout, given: float | np.ndarray | None = None
-) -> pd.DataFrame:
+def dispersion_table(store: CountStore, layout: CellLayout, given: float | np.ndarray | None = None) -> pd.DataFrame:
     """`mu`, `raw_theta` and `theta`, a row for each gene. `given` replaces the estimate."""
     mu = mean_counts(store)
     table = pd.DataFrame({"mu": mu, "raw_theta": np.nan, "theta": np.nan if given is None else given})
@@ -64,7 +62,9 @@ def _spread_over_expression(mu: np.ndarray) -> np.ndarray:
 
 def _smooth(anchor_mu: np.ndarray, alpha: np.ndarray, mu: np.ndarray) -> np.ndarray:
     """A robust local linear fit of log(1 + mu / theta) on log mu. Beyond the anchors, theta stays as at their ends."""
-    x, y = np.log(anchor_mu), np.log(np.maximum(1 + anchor_mu * alpha, 0.5))
+    # Only the departure from one common theta is smoothed, so the curve's own bend causes no bias.
+    common = max(np.median(alpha[anchor_mu >= np.median(anchor_mu)]), 0)
+    x, y = np.log(anchor_mu), np.log(np.maximum(1 + anchor_mu * alpha, 0.5) / (1 + anchor_mu * common))
     grid = np.linspace(x.min(), x.max(), 100)
     offset = x - grid[:, None]
     neighbours = min(len(x) - 1, 20)
@@ -82,5 +82,5 @@ def _smooth(anchor_mu: np.ndarray, alpha: np.ndarray, mu: np.ndarray) -> np.ndar
         # Genes with real effects, or that mark a cell state, must not drag the trend.
         distance = np.abs(y - np.interp(x, grid, fitted))
         robustness = 1 / (1 + (distance / (3 * np.interp(x, grid, weight @ distance) + 1e-12)) ** 2)
-    trend = np.expm1(fitted) / np.exp(grid)
+    trend = np.maximum((np.exp(fitted) * (1 + np.exp(grid) * common) - 1) / np.exp(grid), common / 30)
     return np.interp(np.log(np.maximum(mu, 1e-300)), grid, trend)

@@ -44,9 +44,7 @@ def pair_blocks(
     if pairs is not None:
         by_gene = np.argsort(pairs.gene, kind="stable")
         gene_start = np.searchsorted(pairs.gene[by_gene], np.arange(len(experiment.theta) + 1))
-        genes = (
-            np.flatnonzero(np.diff(gene_start)) if genes is None else genes[np.diff(gene_start)[genes] > 0]
-        )
+        genes = np.flatnonzero(np.diff(gene_start)) if genes is None else genes[np.diff(gene_start)[genes] > 0]
     elif genes is None:
         genes = np.arange(len(experiment.theta))
 
@@ -95,24 +93,20 @@ class _Tester:
         fit = dict(zip(FIELDS, fitted, strict=True))
         with np.errstate(all="ignore"):
             n0, n1 = self.n0[clone], self.n1[clone]
-            columns = {"n0": n0, "n1": n1, "x0": fit["rest_total"] / n0, "x1": fit["clone_total"] / n1}
+            columns = {"n0": n0, "n1": n1, "x0": fit["rest_total"] / n0, "x1": fit["total"] / n1}
             columns |= {"mu": self.mu[genes][local], "theta": experiment.theta[genes][local]}
             status = self._status(columns, fit, expressed[local])
             tested = np.flatnonzero(status == Status.TESTED)
             fit = {name: values[tested] for name, values in fit.items()}
             results = self._statistics(fit, clone[tested], columns["theta"][tested])
-            results["pvalue_between"] = self._between(
-                between.CloneMeans(*means), local[tested], clone[tested], results
-            )
+            results["pvalue_between"] = self._between(between.CloneMeans(*means), local[tested], clone[tested], results)
         for name, values in results.items():
             columns[name] = np.full(len(rows), np.nan)
             columns[name][tested] = values
         table = pd.DataFrame(columns | {"status": status}, index=rows, copy=False)
         return Block(genes, table, between.CloneMeans(*means))
 
-    def _status(
-        self, columns: dict[str, np.ndarray], fit: dict[str, np.ndarray], expressed: np.ndarray
-    ) -> np.ndarray:
+    def _status(self, columns: dict[str, np.ndarray], fit: dict[str, np.ndarray], expressed: np.ndarray) -> np.ndarray:
         options = self.options
         uninformative = np.isnan(fit["z" if options.test == "calibrated" else "fold"])
         reasons = {
@@ -124,9 +118,7 @@ class _Tester:
         }
         return np.select(list(reasons.values()), list(reasons), Status.TESTED).astype(np.int8)
 
-    def _statistics(
-        self, fit: dict[str, np.ndarray], clone: np.ndarray, theta: np.ndarray
-    ) -> dict[str, np.ndarray]:
+    def _statistics(self, fit: dict[str, np.ndarray], clone: np.ndarray, theta: np.ndarray) -> dict[str, np.ndarray]:
         alternative = self.options.alternative
         effect, edge = np.log(fit["fold"]), fit["edge"]
         direction = np.where(effect < 0, -1.0, 1.0)
@@ -134,14 +126,16 @@ class _Tester:
         se = np.sqrt(np.maximum(fit["pearson"] / df, 1e-6) / fit["information"])
         if self.options.test == "decal":
             z = np.where(edge == 0, effect / se, 0)  # at an edge, Wald's standard error is unbounded
-            critical = -special.stdtrit(np.unique(df), intervals.tail(alternative))[
-                np.unique(df, return_inverse=True)[1]
-            ]
+            distinct, place = np.unique(df, return_inverse=True)
+            critical = -special.stdtrit(distinct, intervals.tail(alternative))[place]
             pvalue = intervals.pvalues(z, alternative, df)
             down = up = critical * se
         else:
+            z, floored = fit["z"], np.flatnonzero(fit["floor"] > 0)
+            most = np.maximum(-special.ndtri(fit["floor"][floored]), 0)
+            z[floored] = np.clip(z[floored], -most, most)
             # Most cells can lean one way while a few extreme ones pull the mean the other. That is no call.
-            z = np.where(fit["z"] * direction < -_CONFLICT_Z, -direction * _CONFLICT_Z, fit["z"])
+            z = np.where(z * direction < -_CONFLICT_Z, -direction * _CONFLICT_Z, z)
             critical = -special.ndtri(intervals.tail(alternative))
             pvalue = intervals.pvalues(z, alternative)
             down, up = intervals.likelihood_widths(se, fit["asymmetry"], critical)
@@ -173,7 +167,5 @@ class _Tester:
         if self.usable.sum() < between.FEWEST_CLONES:
             return np.full(len(gene), np.nan)
         comparison = between.clone_against_others(means, self.usable, gene, clone)
-        among_clones = intervals.pvalues(
-            comparison.difference / comparison.se, self.options.alternative, comparison.df
-        )
+        among_clones = intervals.pvalues(comparison.difference / comparison.se, self.options.alternative, comparison.df)
         return np.maximum(among_clones, results["pvalue"])

@@ -35,9 +35,7 @@ def evaluate(results: pd.DataFrame) -> tuple[dict[str, float | None], pd.DataFra
     # Effects that vary from pair to pair are grouped to the nearest half.
     truth = tested[EXPECTED] if tested[EXPECTED].nunique() <= 25 else (tested[EXPECTED] * 2).round() / 2
     errors = (
-        pd.DataFrame(
-            {"called": called, "error": error, "square": error**2, "covered": covered, "lfc": tested["lfc"]}
-        )
+        pd.DataFrame({"called": called, "error": error, "square": error**2, "covered": covered, "lfc": tested["lfc"]})
         .groupby(truth)
         .agg(
             pairs=("called", "size"),

@@ -24,10 +24,7 @@ RawResults = Callable[[list[str] | None], Iterable[pd.DataFrame]]
 def adjust_results(column: Callable[[str], np.ndarray], options: Testing) -> dict[str, np.ndarray]:
     # min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out.
     untested = int(np.count_nonzero(column("status") == Status.LOW_X)) if options.test == "calibrated" else 0
-    return {
-        f"p_adjusted{kind}": adjust(column(f"pvalue{kind}"), options.adjust, untested)
-        for kind in ("", "_between")
-    }
+    return {f"p_adjusted{kind}": adjust(column(f"pvalue{kind}"), options.adjust, untested) for kind in ("", "_between")}
 
 
 def finished_chunks(
@@ -46,9 +43,7 @@ def finished_chunks(
     first = 0
     for chunk in _even_chunks(raw(None)):
         gene, clone = np.divmod(np.arange(first, first + len(chunk)), len(labels.clones))
-        chunk = chunk.assign(
-            **{name: values[first : first + len(chunk)] for name, values in adjusted.items()}
-        )
+        chunk = chunk.assign(**{name: values[first : first + len(chunk)] for name, values in adjusted.items()})
         yield _finish(pair_names(labels, Pairs(clone, gene)), chunk, fdr), Pairs(clone, gene)
         first += len(chunk)
 
@@ -57,9 +52,9 @@ def finish_listed(results: pd.DataFrame, listed: pd.DataFrame, fdr: float) -> pd
     """Every row of the user's table, from the results of its distinct pairs."""
     clone, gene = indices(listed)
     rows = results.reindex(distinct_pairs(listed)[1]).reset_index(drop=True)
-    rows["status"] = np.select(
-        [gene < 0, clone < 0], [Status.UNKNOWN_GENE, Status.FEW_CELLS], rows["status"]
-    ).astype(np.int8)
+    rows["status"] = np.select([gene < 0, clone < 0], [Status.UNKNOWN_GENE, Status.FEW_CELLS], rows["status"]).astype(
+        np.int8
+    )
     rows.loc[clone < 0, "n1"] = 0
     if rows[["n0", "n1"]].isna().any(axis=None):
         rows = rows.astype({"n0": "Int64", "n1": "Int64"})

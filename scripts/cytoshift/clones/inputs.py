@@ -44,9 +44,7 @@ def read_covariates(matrix: Matrix, cells: TableSource, options: CellOptions) ->
     return read_cell_covariates(matrix, table, options)
 
 
-def read_given_theta(
-    matrix: Matrix, theta: float | Path | None, gene_column: str
-) -> float | np.ndarray | None:
+def read_given_theta(matrix: Matrix, theta: float | Path | None, gene_column: str) -> float | np.ndarray | None:
     return (
         read_theta(read_table(theta, ["gene", gene_column, "theta"]), matrix, gene_column)
         if isinstance(theta, Path)
@@ -58,9 +56,7 @@ def read_clone_files(matrix: Matrix, settings: PairsJob) -> CloneInputs:
     keys = ("cells", "assignments", "pairs", "positive_controls", "alterations")
     problems = Problems()
     with problems.collect():
-        inputs = join_inputs(
-            matrix, {key: from_file(getattr(settings, key)) for key in keys}, settings, settings
-        )
+        inputs = join_inputs(matrix, {key: from_file(getattr(settings, key)) for key in keys}, settings, settings)
     if settings.sites and settings.annotation:
         with problems.collect():
             sites = read_sites(settings.sites)
@@ -74,9 +70,7 @@ def read_clone_files(matrix: Matrix, settings: PairsJob) -> CloneInputs:
     return inputs
 
 
-def join_inputs(
-    matrix: Matrix, tables: dict[str, TableSource], cell: CellOptions, options: PairOptions
-) -> CloneInputs:
+def join_inputs(matrix: Matrix, tables: dict[str, TableSource], cell: CellOptions, options: PairOptions) -> CloneInputs:
     problems = Problems()
     with problems.collect():
         covariates = read_covariates(matrix, tables["cells"], cell)
@@ -92,9 +86,7 @@ def join_inputs(
     notes = []
     for key in ("pairs", "positive_controls"):
         with problems.collect():
-            if table := tables[key](
-                [options.clone_column, options.gene_column, *CLONE_HEADERS, *GENE_HEADERS]
-            ):
+            if table := tables[key]([options.clone_column, options.gene_column, *CLONE_HEADERS, *GENE_HEADERS]):
                 lists[key] = read_pairs(table, matrix, clones, options)
                 notes += lists[key].notes(table.source)
     alterations = None

@@ -19,6 +19,7 @@ from cytoshift.io.store import CountStore
 from cytoshift.results import Bundle
 
 _CLONE, _GENE = "_clone", "_gene"
+_DOMINANT_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,13 @@ class Plan:
         return cls(CellLayout(**layout), Membership(**clones), Labels.load(path))
 
 
-def layout_for(
-    store: CountStore, covariates: CellCovariates, reference: np.ndarray | None = None
-) -> CellLayout:
+def layout_for(store: CountStore, covariates: CellCovariates, reference: np.ndarray | None = None) -> CellLayout:
     depth = (store.depth if covariates.depth is None else covariates.depth) * covariates.described
     if not (depth > 0)[slice(None) if reference is None else reference].any():
-        raise UserError(
-            "clones: no cell to compare with has any depth. Check controls, cells and depth_column."
-        )
-    return lay_out_cells(depth, covariates.group, covariates.numeric, reference)
+        raise UserError("clones: no cell to compare with has any depth. Check controls, cells and depth_column.")
+    # Where one gene makes up much of the total, as in targeted panels, the total alone measures depth poorly.
+    dominated = covariates.depth is None and store.gene_total.max() > _DOMINANT_SHARE * store.gene_total.sum()
+    return lay_out_cells(depth, covariates.group, covariates.numeric, reference, store.detected if dominated else None)
 
 
 def make_plan(inputs: CloneInputs, store: CountStore, headers: dict[str, str]) -> Plan:
@@ -83,6 +82,8 @@ def make_plan(inputs: CloneInputs, store: CountStore, headers: dict[str, str]) -
             notes.append(f"{count:,} cells {cause} and were left out.")
     if inputs.pairs:
         headers = {"clone": inputs.pairs.clone_column, "gene": inputs.pairs.gene_column}
+    elif headers["clone"] == headers["gene"]:  # as where guides are named by the gene that they target
+        headers = {"clone": "clone", "gene": "gene"}
     labels = Labels(
         clones=pd.DataFrame({"clone": assigned.names, "control": inputs.controls}),
         genes=inputs.matrix.genes[["id", "symbol"]],
@@ -92,9 +93,7 @@ def make_plan(inputs: CloneInputs, store: CountStore, headers: dict[str, str]) -
         headers=headers,
         notes=notes,
     )
-    return Plan(
-        layout, membership(assigned.clone, layout.position[assigned.cell], len(assigned.names)), labels
-    )
+    return Plan(layout, membership(assigned.clone, layout.position[assigned.cell], len(assigned.names)), labels)
 
 
 def _with_indices(pairs: PairList | None) -> pd.DataFrame | None:

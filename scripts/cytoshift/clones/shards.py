@@ -17,16 +17,12 @@ _PAIR_OVERHEAD = 40
 _PAIR_CELL = 4
 
 
-def shard_genes(
-    experiment: Experiment, pairs: Pairs | None, min_mu: float, shard: int, shards: int
-) -> np.ndarray:
+def shard_genes(experiment: Experiment, pairs: Pairs | None, min_mu: float, shard: int, shards: int) -> np.ndarray:
     """A run of consecutive genes, so that the shards' results follow each other in one order."""
     genes, cells = len(experiment.theta), len(experiment.layout.depth)
     per_clone = _PAIR_CELL * (experiment.clones.sizes + _PAIR_OVERHEAD)
     by_pairs = (
-        np.full(genes, per_clone.sum())
-        if pairs is None
-        else np.bincount(pairs.gene, per_clone[pairs.clone], genes)
+        np.full(genes, per_clone.sum()) if pairs is None else np.bincount(pairs.gene, per_clone[pairs.clone], genes)
     )
     expressed = mean_counts(experiment.store) >= min_mu
     work = np.cumsum((by_pairs + cells * (by_pairs > 0)) * np.where(expressed, 1, 0.1) + 1e-6)
@@ -39,7 +35,5 @@ def run_shard(
     """Unadjusted results for pairs and for alterations, a few genes at a time."""
     pairs = None if labels.pairs is None else distinct_pairs(labels.pairs)[0]
     alterations = AlterationTest(experiment, labels, options)
-    for block in pair_blocks(
-        experiment, pairs, options, shard_genes(experiment, pairs, options.min_mu, shard, shards)
-    ):
+    for block in pair_blocks(experiment, pairs, options, shard_genes(experiment, pairs, options.min_mu, shard, shards)):
         yield block.table, alterations.run(block, pairs)

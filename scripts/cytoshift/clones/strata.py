@@ -28,8 +28,12 @@ def lay_out_cells(
     group: np.ndarray | None = None,
     numeric: np.ndarray | None = None,
     reference: np.ndarray | None = None,
+    detected: np.ndarray | None = None,
 ) -> CellLayout:
-    """Cells without depth, and those of groups with no reference cell, have no comparison and are left out."""
+    """Cells without depth, and those of groups with no reference cell, have no comparison and are left out.
+
+    `detected`, each cell's number of genes, makes strata alike in that too.
+    """
     group = np.zeros(len(depth), int) if group is None else group
     numeric = np.empty((0, len(depth))) if numeric is None else numeric
     reference = np.ones(len(depth), bool) if reference is None else reference
@@ -43,11 +47,11 @@ def lay_out_cells(
     log_depth = np.log(depth[kept])
     # A covariate's SD weighs as much as a 25% change in depth, as the model already allows for both.
     features = np.vstack([log_depth, 0.25 * numeric])
+    if detected is not None:
+        features = np.vstack([features, detected[kept] * log_depth.std() / max(detected[kept].std(), 1)])
     members = np.split(np.argsort(group, kind="stable"), np.cumsum(sizes)[:-1])
-    most = _MOST_STRATA * (1 + bool(len(numeric))) + 12 * (len(sizes) - 1)
-    strata = sorted(
-        _split(members, features, reference[kept], most), key=lambda s: (group[s[0]], log_depth[s].min())
-    )
+    most = _MOST_STRATA * min(len(features), 2) + 12 * (len(sizes) - 1)
+    strata = sorted(_split(members, features, reference[kept], most), key=lambda s: (group[s[0]], log_depth[s].min()))
     order = np.concatenate(strata)
     position = np.full(len(depth), -1, np.int32)
     position[kept[order]] = np.arange(len(order))
@@ -62,9 +66,7 @@ def lay_out_cells(
     )
 
 
-def _split(
-    groups: list[np.ndarray], features: np.ndarray, reference: np.ndarray, most: int
-) -> list[np.ndarray]:
+def _split(groups: list[np.ndarray], features: np.ndarray, reference: np.ndarray, most: int) -> list[np.ndarray]:
     """Halve, again and again, the stratum whose cells differ most. Sparse tails so get strata of their own."""
     finished: list[np.ndarray] = []
     queue: list[tuple[float, int, np.ndarray, np.ndarray]] = []
@@ -76,9 +78,7 @@ def _split(
         if len(ranked) >= 2 * _FEWEST_CELLS and spread.max() > _NARROW_ENOUGH:
             low = values <= np.clip(values.mean(), ranked[_FEWEST_CELLS - 1], ranked[-_FEWEST_CELLS - 1])
             if reference[cells[~low]].sum() >= _FEWEST_CELLS // 2:
-                heapq.heappush(
-                    queue, (-(spread.max() ** 2) * len(cells) ** 0.5, cells[0], cells[low], cells[~low])
-                )
+                heapq.heappush(queue, (-(spread.max() ** 2) * len(cells) ** 0.5, cells[0], cells[low], cells[~low]))
                 return
         finished.append(cells)
 

@@ -23,9 +23,7 @@ from cytoshift.io.table import as_text
 from cytoshift.results import CompositionResult
 
 
-def compare_composition(
-    counts: pd.DataFrame, samples: pd.DataFrame | None = None, **keys: Any
-) -> CompositionResult:
+def compare_composition(counts: pd.DataFrame, samples: pd.DataFrame | None = None, **keys: Any) -> CompositionResult:
     """Which cell types changed in abundance?
 
     `counts` (samples x cell types) and `samples` (covariates) are both indexed by sample. The keywords are
@@ -70,15 +68,8 @@ def _with_pandas_categories(options: CompositionCall, samples: pd.DataFrame | No
     if samples is None:
         return options
     formula = parse_formula(options.formula)
-    own = {
-        name: samples[name] for name in formula.fixed if name in samples and samples[name].dtype == "category"
-    }
-    levels = {
-        name: list(as_text(column.cat.remove_unused_categories().cat.categories))
-        for name, column in own.items()
-    }
+    own = {name: samples[name] for name in formula.fixed if name in samples and samples[name].dtype == "category"}
+    levels = {name: list(as_text(column.cat.remove_unused_categories().cat.categories)) for name, column in own.items()}
     if options.subset:
         levels = {}  # a subset may remove levels
-    return options.model_copy(
-        update={"categorical": [*options.categorical, *own], "levels": levels | options.levels}
-    )
+    return options.model_copy(update={"categorical": [*options.categorical, *own], "levels": levels | options.levels})

@@ -35,9 +35,7 @@ class Contrast:
         return ":".join(step.covariate.name for step in self.steps)
 
     def labels(self, design: Design) -> dict[str, str]:
-        level, baseline = (
-            ":".join(side) for side in zip(*(step.labels() for step in self.steps), strict=True)
-        )
+        level, baseline = (":".join(side) for side in zip(*(step.labels() for step in self.steps), strict=True))
         within = ", ".join(f"{name} = {design.covariates[name].levels[at]}" for name, at in self.held.items())
         return {"term": self.term, "level": level, "baseline": baseline, "within": within}
 
@@ -70,9 +68,7 @@ def build_contrasts(design: Design, options: ContrastOptions) -> list[Contrast]:
         raise UserError(f"per: {min(categorical)!r} is categorical, so it has no unit. Remove it from per.")
     terms = [":".join(term) for term in design.terms]
     random = [factor.name for factor in design.random]
-    untested = [
-        set(covariate_name(terms + random, key, "adjust_for").split(":")) for key in options.adjust_for
-    ]
+    untested = [set(covariate_name(terms + random, key, "adjust_for").split(":")) for key in options.adjust_for]
 
     def held_for(names: set[str]) -> dict[str, int]:
         partners = {name for term in design.terms if names <= set(term) for name in term} - names
@@ -84,11 +80,7 @@ def build_contrasts(design: Design, options: ContrastOptions) -> list[Contrast]:
             return [Step(covariate, mean + units.get(covariate.name, 1), mean)]
         baseline = baselines[covariate.name]
         others = [level for level in orders[covariate.name] if level != baseline]
-        pairs = (
-            combinations([baseline, *others], 2)
-            if options.contrasts == "pairwise"
-            else product([baseline], others)
-        )
+        pairs = combinations([baseline, *others], 2) if options.contrasts == "pairwise" else product([baseline], others)
         return [Step(covariate, to, start) for start, to in pairs]
 
     if isinstance(options.contrasts, str):
@@ -110,8 +102,7 @@ def build_contrasts(design: Design, options: ContrastOptions) -> list[Contrast]:
 def _named(design: Design, named: NamedContrast) -> tuple[Step, dict[str, int]]:
     factor = _factor(design, named.term, "contrasts")
     to, start = (
-        level_index(factor.levels, level, f"contrasts, {factor.name}")
-        for level in (named.level, named.baseline)
+        level_index(factor.levels, level, f"contrasts, {factor.name}") for level in (named.level, named.baseline)
     )
     if to == start:
         raise UserError(f"contrasts: {named.level!r} is compared with itself. Change level or baseline.")
@@ -140,7 +131,5 @@ def _chosen_baselines(design: Design, options: ContrastOptions) -> dict[str, int
 def _factor(design: Design, name: str, key: str) -> Covariate:
     covariate = design.covariates[covariate_name(design.covariates, name, key)]
     if not covariate.levels:
-        raise UserError(
-            f"{key}: {name!r} holds numbers, so it has no levels. List it under categorical if it should."
-        )
+        raise UserError(f"{key}: {name!r} holds numbers, so it has no levels. List it under categorical if it should.")
     return covariate

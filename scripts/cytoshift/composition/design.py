@@ -64,9 +64,7 @@ class Design:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        rows = self.rows(
-            {name: covariate.at(covariate.values) for name, covariate in self.covariates.items()}
-        )
+        rows = self.rows({name: covariate.at(covariate.values) for name, covariate in self.covariates.items()})
         return np.broadcast_to(rows, (self.samples, rows.shape[1])).copy()
 
     @property
@@ -122,7 +120,7 @@ class Study:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         def covariate(own: dict[str, Any]) -> Covariate:
-            return Covariate(**own | {"levels": tuple(own["levels"]), "values": np.array(own["values"])})
+            return Covariate(own["name"], tuple(own["levels"]), np.array(own["values"]), own["dummy_baseline"])
 
         design = saved["design"]
         parts = {

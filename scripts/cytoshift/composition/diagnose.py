@@ -47,13 +47,9 @@ def diagnose_draws(names: list[str], values: np.ndarray, divergences: int, attem
     limit = float(-special.stdtrit(max(values.shape[1] / 70, 3), _GEWEKE_FALSE_ALARMS / 2 / by_chain.size))
     failing = {
         f"R-hat is above {RHAT_LIMIT}": ~(table["rhat"] <= RHAT_LIMIT),
-        f"the effective sample size is below {ESS_LIMIT}": ~(
-            table[["ess_bulk", "ess_tail"]].min(axis=1) >= ESS_LIMIT
-        ),
+        f"the effective sample size is below {ESS_LIMIT}": ~(table[["ess_bulk", "ess_tail"]].min(axis=1) >= ESS_LIMIT),
         f"Geweke's z is beyond {limit:.1f}": ~(table["geweke_z"].abs() <= limit),
     }
-    failures = [
-        f"{text} for {bad.sum()} of {len(table)} parameters" for text, bad in failing.items() if bad.any()
-    ]
+    failures = [f"{text} for {bad.sum()} of {len(table)} parameters" for text, bad in failing.items() if bad.any()]
     failures += [f"{divergences} transitions diverged"] * bool(divergences)
     return Diagnosis(table, divergences, limit, failures, attempt)

@@ -53,13 +53,9 @@ def effects_table(
 ) -> pd.DataFrame:
     """`beta` is draws x design columns x types."""
     if not contrasts:
-        return pd.DataFrame(columns=COLUMNS).astype(
-            dict.fromkeys(COLUMNS[4:9], float) | {"significant": bool}
-        )
+        return pd.DataFrame(columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:9], float) | {"significant": bool})
     family = pd.Series([contrast.term for contrast in contrasts]).value_counts() * study.counts.shape[1]
-    table = pd.concat(
-        [_one_contrast(study, beta, own, fdr / family[own.term]) for own in contrasts], ignore_index=True
-    )
+    table = pd.concat([_one_contrast(study, beta, own, fdr / family[own.term]) for own in contrasts], ignore_index=True)
     table = table.reindex(columns=COLUMNS)
     for prefix in ("", "proportion_"):
         table[f"{prefix}p_adjusted"] = table.groupby("term")[f"{prefix}pvalue"].transform(
@@ -119,8 +115,7 @@ def _absences(study: Study, contrast: Contrast) -> tuple[list[str], np.ndarray]:
     for covariate, *sides in contrast.steps:
         if covariate.levels:
             groups = {
-                f"{label}:{covariate.levels[int(side)]}".removeprefix(":"): members
-                & (covariate.values == side)
+                f"{label}:{covariate.levels[int(side)]}".removeprefix(":"): members & (covariate.values == side)
                 for label, members in groups.items()
                 for side in sides
             }

@@ -18,9 +18,7 @@ def _spectrum_at_zero(draws: np.ndarray) -> np.ndarray:
     count = len(draws)
     centred = draws - draws.mean(0)
     orders = min(count - 2, math.floor(10 * math.log10(count)))
-    covariance = np.array(
-        [np.einsum("ij,ij->j", centred[lag:], centred[: count - lag]) for lag in range(orders + 1)]
-    )
+    covariance = np.array([np.einsum("ij,ij->j", centred[lag:], centred[: count - lag]) for lag in range(orders + 1)])
     covariance /= count
 
     # Levinson's recursion, for every parameter at once.
@@ -29,9 +27,7 @@ def _spectrum_at_zero(draws: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         for order in range(orders + 1):
             if order:
-                partial = (
-                    covariance[order] - (coefficients * covariance[order - 1 : 0 : -1]).sum(0)
-                ) / innovation
+                partial = (covariance[order] - (coefficients * covariance[order - 1 : 0 : -1]).sum(0)) / innovation
                 coefficients = np.vstack([coefficients - partial * coefficients[::-1], partial])
                 innovation = innovation * (1 - partial**2)
             aic = count * np.log(innovation) + 2 * order

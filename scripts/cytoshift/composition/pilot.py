@@ -5,6 +5,7 @@ penalised quasi-likelihood, with approximate REML for the variances.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -65,9 +66,7 @@ def fit_pilot(
         last_variance = variance[-1] * bool(levels)
         last_error = last_variance / (1 + last_variance * level_sums(last, weight))
         target = weight * (response - offset[:, None])
-        coefficients, covariance, leverage = _solve_types(
-            columns, weight, target, prior, shift, last, last_error
-        )
+        coefficients, covariance, leverage = _solve_types(columns, weight, target, prior, shift, last, last_error)
         mean = columns @ coefficients
         last_intercepts = last_error * level_sums(last, target - weight * mean)
         mean += last_intercepts[last]
@@ -82,7 +81,7 @@ def fit_pilot(
         errors = np.einsum("jkk->kj", covariance)
         free = (1 - leverage) * (1 - weight / weight.sum(1, keepdims=True))
         parts = [(residual**2 * variance[0], weight * variance[0], free)]
-        for r, (start, stop) in enumerate(zip(edges[:-1], edges[1:], strict=True)):
+        for r, (start, stop) in enumerate(pairwise(edges)):
             scale = variance[1 + r]
             parts.append((coefficients[start:stop] ** 2 / scale, 1 - errors[start:stop] / scale, 1))
         if levels:
@@ -121,9 +120,7 @@ def _solve_types(
     return np.einsum("jkl,jl->kj", covariance, score + prior * prior_mean), covariance, leverage
 
 
-def _score(
-    log_sd: np.ndarray, observed: np.ndarray, signal: np.ndarray, free: np.ndarray | float
-) -> np.ndarray:
+def _score(log_sd: np.ndarray, observed: np.ndarray, signal: np.ndarray, free: np.ndarray | float) -> np.ndarray:
     """One damped step for each type's log SD, pooled towards the others, and the data's information about it."""
     expected = signal * free
     pooled = (log_sd.sum() / _LOG_SD_SPREAD**2 + _LOG_SD_PRIOR) / (len(log_sd) / _LOG_SD_SPREAD**2 + 1)

@@ -59,14 +59,10 @@ class Posterior:
         for term in design.terms:
             covariates = [design.covariates[name] for name in term]
             # The second of two levels mirrors the first.
-            choices = [
-                range(len(own.levels) == 2, len(own.levels)) or [own.values.mean() + 1] for own in covariates
-            ]
+            choices = [range(len(own.levels) == 2, len(own.levels)) or [own.values.mean() + 1] for own in covariates]
             for chosen in product(*choices):
                 pairs = list(zip(covariates, chosen, strict=True))
-                names.append(
-                    ":".join(f"{own.name}[{own.levels[at]}]" if own.levels else own.name for own, at in pairs)
-                )
+                names.append(":".join(f"{own.name}[{own.levels[at]}]" if own.levels else own.name for own, at in pairs))
                 rows.append(design.rows({own.name: own.at(at) - own.typical() for own, at in pairs})[0])
         values = np.array(rows) @ self.beta
         # The common shift is arbitrary. Weighting by precision keeps one vague type from blurring the rest.

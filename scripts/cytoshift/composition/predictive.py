@@ -29,9 +29,7 @@ def check_predictions(posterior: Posterior, rng: np.random.Generator) -> tuple[p
     spreads = []
     for log_share, sd in _thinned_fits(posterior):
         typical = softmax(log_share, axis=1)
-        replicate = rng.multinomial(
-            cells, softmax(log_share + sd * hyperbolic_noise(rng, observed.shape), axis=1)
-        )
+        replicate = rng.multinomial(cells, softmax(log_share + sd * hyperbolic_noise(rng, observed.shape), axis=1))
         seen, drawn = (_residuals(own, typical * cells[:, None]) for own in (observed, replicate))
         spreads.append([np.sqrt((own**2).mean(0)) for own in (seen, drawn)])
         expected, residual, square = expected + typical, residual + seen, square + drawn**2
@@ -40,9 +38,7 @@ def check_predictions(posterior: Posterior, rng: np.random.Generator) -> tuple[p
 
     variability = pd.DataFrame({"cell_type": counts.columns} | _standard_deviations(posterior))
     variability["observed_spread"], variability["predicted_spread"] = seen.mean(0), drawn.mean(0)
-    variability["predicted_lower"], variability["predicted_upper"] = np.quantile(
-        drawn, [0.025, 0.975], axis=0
-    )
+    variability["predicted_lower"], variability["predicted_upper"] = np.quantile(drawn, [0.025, 0.975], axis=0)
     variability["predictive_pvalue"] = ((drawn >= seen).sum(0) + 1) / (len(drawn) + 1)
     variability["exceeds_model"] = (variability["predictive_pvalue"] < 0.01) & (
         seen.mean(0) > _MISFIT_RATIO * drawn.mean(0)
@@ -77,9 +73,7 @@ def _thinned_fits(posterior: Posterior) -> Iterator[tuple[np.ndarray, np.ndarray
     step = max(len(positions) // _REPLICATES, 1)
     log_sd, group = posterior.log_sd(positions[::step]) if design.overdispersed else None, design.groups()[1]
     edges = np.cumsum([len(factor.levels) * types for factor in design.random], dtype=int)
-    for index, (at, intercepts) in enumerate(
-        zip(positions[::step], posterior.draws("intercept")[::step], strict=True)
-    ):
+    for index, (at, intercepts) in enumerate(zip(positions[::step], posterior.draws("intercept")[::step], strict=True)):
         log_share = design.matrix @ posterior.beta[at]
         for factor, own in zip(design.random, np.split(intercepts, edges), strict=False):
             log_share += own.reshape(types, -1).T[factor.values]
@@ -90,7 +84,7 @@ def _standard_deviations(posterior: Posterior) -> dict[str, np.ndarray]:
     design = posterior.study.design
     log_sds = {"sd": posterior.draws("log_sigma")} if design.overdispersed else {}
     log_sds |= {f"sd_{factor.name}": posterior.log_tau()[:, r] for r, factor in enumerate(design.random)}
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, log_sd in log_sds.items():
         quantiles = np.exp(np.quantile(log_sd, [0.5, 0.025, 0.975], axis=0))
         columns |= dict(zip((name, f"{name}_lower", f"{name}_upper"), quantiles, strict=True))

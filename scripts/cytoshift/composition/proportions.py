@@ -41,9 +41,7 @@ def proportions_table(study: Study, beta: np.ndarray, orders: dict[str, list[int
     for levels in grid:
         chosen = dict(zip(orders, levels, strict=True))
         labels = {_column_name(name): design.covariates[name].levels[level] for name, level in chosen.items()}
-        parts.append(
-            pd.DataFrame(labels | _summary(_shares(design, beta, dict(chosen)), study.counts.columns))
-        )
+        parts.append(pd.DataFrame(labels | _summary(_shares(design, beta, dict(chosen)), study.counts.columns)))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -58,9 +56,7 @@ def averaged_shares(design: Design, beta: np.ndarray, fixed: dict[str, float]) -
     return total
 
 
-def group_table(
-    study: Study, beta: np.ndarray, orders: dict[str, list[int]], factors: list[str]
-) -> pd.DataFrame:
+def group_table(study: Study, beta: np.ndarray, orders: dict[str, list[int]], factors: list[str]) -> pd.DataFrame:
     """By the `level` of one factor and the `split` of a second, averaged over the rest: what the report draws."""
     design, thinned = study.design, beta[:: max(len(beta) // _DRAWN_DRAWS, 1)]
     parts = []

@@ -13,8 +13,7 @@ def welch_degrees(design: Design, row: np.ndarray) -> float:
     units = [np.arange(design.samples)]
     for factor in design.random:
         within = (
-            design.matrix
-            - (level_sums(factor.values, design.matrix).T / np.bincount(factor.values)).T[factor.values]
+            design.matrix - (level_sums(factor.values, design.matrix).T / np.bincount(factor.values)).T[factor.values]
         )
         _, strength, directions = np.linalg.svd(within, full_matrices=False)
         estimable = directions[strength > 1e-8]

@@ -89,7 +89,8 @@ def stan_data(study: Study) -> dict[str, Any]:
 def _offset_coordinates(pilot: Pilot, matrix: np.ndarray, levels: list[np.ndarray]) -> dict[str, Any]:
     """Samples that share a random level move together, so that direction of their offsets is stretched."""
     precision = pilot.weight.sum(1)
-    stretches, weights = [], []
+    stretches: list[np.ndarray] = []
+    weights: list[np.ndarray] = []
     unstretched = matrix
     for r in reversed(range(len(levels))):
         level, weight = levels[r], pilot.weight
@@ -102,9 +103,7 @@ def _offset_coordinates(pilot: Pilot, matrix: np.ndarray, levels: list[np.ndarra
         share = precision / level_sums(level, precision)[level]
         stretches.insert(0, (factor - 1) * share)
         weights.insert(0, weight)
-        unstretched = (
-            unstretched + level_sums(level, ((1 / factor - 1) * share)[:, None] * unstretched)[level]
-        )
+        unstretched = unstretched + level_sums(level, ((1 / factor - 1) * share)[:, None] * unstretched)[level]
     return {
         "offset_scale": precision**-0.5,
         "offset_stretch": stretches,

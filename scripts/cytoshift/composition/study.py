@@ -24,9 +24,7 @@ def level_index(levels: Sequence[str], wanted: str, place: str) -> int:
         return levels.index(wanted)
     spellings = _YAML_WORDS.get(wanted.casefold(), (wanted.casefold(),))
     numbers = pd.to_numeric(pd.Series([wanted, *levels]), errors="coerce").to_numpy()
-    alike = [
-        i for i, level in enumerate(levels) if level.casefold() in spellings or numbers[i + 1] == numbers[0]
-    ]
+    alike = [i for i, level in enumerate(levels) if level.casefold() in spellings or numbers[i + 1] == numbers[0]]
     if len(alike) != 1:
         raise UserError(
             f"{place}: {wanted!r} is not a level.{suggestion(wanted, levels)} The levels are {examples(levels, 30)}."
@@ -45,9 +43,7 @@ def covariate_name(names: Iterable[str], wanted: str, key: str) -> str:
     )
 
 
-def build_study(
-    data: SampleData, options: ModelOptions, baseline: Mapping[str, str]
-) -> tuple[Study, list[str]]:
+def build_study(data: SampleData, options: ModelOptions, baseline: Mapping[str, str]) -> tuple[Study, list[str]]:
     """The study, and notes on what was left out. `baseline` only reaches the published model's priors."""
     counts, rows, notes = _select(data, options)
     formula = parse_formula(options.formula)
@@ -77,9 +73,7 @@ def build_study(
                     f"formula: (1 | {name}) has one sample for each level, so it groups nothing. Remove it."
                 )
             chosen = {folded(key): level for key, level in baseline.items()}.get(folded(name), levels[0])
-            dummy = (
-                level_index(levels, chosen, f"baseline.{name}") if options.model == "multinomial" else None
-            )
+            dummy = level_index(levels, chosen, f"baseline.{name}") if options.model == "multinomial" else None
             covariates[name] = Covariate(name, levels, values.codes.astype(int), dummy)
     problems.raise_any()
 
@@ -107,9 +101,7 @@ def _select(data: SampleData, options: ModelOptions) -> tuple[pd.DataFrame, np.n
     for name, wanted in options.subset.items():
         text = data.columns[name].frame[name]
         levels = sorted_labels(text)
-        keep &= text.isin(
-            [levels[level_index(levels, value, f"subset.{name}")] for value in wanted]
-        ).to_numpy(bool)
+        keep &= text.isin([levels[level_index(levels, value, f"subset.{name}")] for value in wanted]).to_numpy(bool)
     if not keep.all():
         notes.append(f"The subset keeps {keep.sum()} of {len(keep)} samples.")
     counts = data.counts[keep]
@@ -117,9 +109,7 @@ def _select(data: SampleData, options: ModelOptions) -> tuple[pd.DataFrame, np.n
         if len(empty := totals.index[totals == 0]):
             notes.append(f"{len(empty)} {what} without any cell were dropped: {examples(empty)}.")
         if (totals > 0).sum() < 2:
-            raise UserError(
-                f"{data.source}: fewer than two {what} have cells, so there is nothing to compare."
-            )
+            raise UserError(f"{data.source}: fewer than two {what} have cells, so there is nothing to compare.")
     counts = counts.loc[counts.sum(axis=1) > 0, counts.sum(axis=0) > 0]
     counts = counts.loc[sorted_labels(counts.index), sorted_labels(counts.columns)]
     return counts, data.counts.index.get_indexer(counts.index), notes

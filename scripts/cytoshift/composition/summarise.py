@@ -35,9 +35,7 @@ def summarise(
     drawn_by = ranked[:1] + [name for name in ranked[1:] if len(orders[name]) <= _MOST_SPLITS][:1]
     facts: dict[str, Any] = {
         "model": "overdispersed" if design.overdispersed else "multinomial",
-        "levels": {
-            name: [design.covariates[name].levels[at] for at in order] for name, order in orders.items()
-        },
+        "levels": {name: [design.covariates[name].levels[at] for at in order] for name, order in orders.items()},
         "drawn_by": drawn_by,
         "random": [factor.name for factor in design.random],
         "chains": posterior.shape[0],
@@ -96,9 +94,7 @@ def _labelled(posterior: Posterior, contrasts: list[Contrast]) -> xr.DataTree:
     design = posterior.study.design
     names, coefficients = posterior.coefficients()
     coordinates: dict[str, Any] = {"cell_type": list(posterior.study.counts.columns), "term": names}
-    variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {
-        "coefficient": (("term", "cell_type"), coefficients)
-    }
+    variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {"coefficient": (("term", "cell_type"), coefficients)}
     if contrasts:
         labels = [contrast.labels(design) for contrast in contrasts]
         coordinates["contrast"] = [
@@ -124,11 +120,7 @@ def _labelled(posterior: Posterior, contrasts: list[Contrast]) -> xr.DataTree:
     }
     return xr.DataTree.from_dict(
         {
-            "posterior": xr.Dataset(
-                {name: by_chain(*own) for name, own in variables.items()}, coordinates | index
-            ),
-            "sample_stats": xr.Dataset(
-                {name: by_chain((), own[:, 0]) for name, own in statistics.items()}, index
-            ),
+            "posterior": xr.Dataset({name: by_chain(*own) for name, own in variables.items()}, coordinates | index),
+            "sample_stats": xr.Dataset({name: by_chain((), own[:, 0]) for name, own in statistics.items()}, index),
         }
     )

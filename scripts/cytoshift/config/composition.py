@@ -49,11 +49,11 @@ class ModelOptions(Section):
 
 
 class SamplerOptions(Section):
-    chains: int = Field(4, ge=2, le=64)
+    chains: int = Field(default=4, ge=2, le=64)
     """Markov chains. Each is a job."""
     draws: Literal["auto"] | Annotated[int, Field(ge=20, le=100_000)] = "auto"
     """Draws kept from each chain. `auto` is 2,000, or 1,000 past 2,000 sample and cell type combinations."""
-    max_attempts: int = Field(3, ge=1, le=5)
+    max_attempts: int = Field(default=3, ge=1, le=5)
     """How often to sample, each time longer and with smaller steps, until the chains converge."""
 
 
@@ -111,9 +111,7 @@ class NamedAnalyses(Section):
         # One analysis's covariate in a wide table must not pass for a cell type in another.
         wide = [own for own in analyses.values() if isinstance(own, dict) and not own.get("samples")]
         for own in wide:
-            others = {
-                name for other in wide if other.get("counts") == own.get("counts") for name in _columns(other)
-            }
+            others = {name for other in wide if other.get("counts") == own.get("counts") for name in _columns(other)}
             if own.get("counts") and (unused := sorted(others - _columns(own))):
                 own["ignore_columns"] = [*as_list(own.get("ignore_columns", [])), *unused]
         return {"analyses": analyses}
@@ -139,9 +137,7 @@ def _inherited(shared: dict[str, Any], own: Any) -> Any:
         used = _columns(own)
         for key in ("baseline", "levels", "per"):
             if isinstance(setting := shared.get(key), dict):
-                inherited[key] = {
-                    name: value for name, value in setting.items() if str(name).casefold() in used
-                }
+                inherited[key] = {name: value for name, value in setting.items() if str(name).casefold() in used}
         for key in ("categorical", "adjust_for"):
             terms = as_list(shared.get(key, []))
             inherited[key] = [term for term in terms if set(str(term).casefold().split(":")) <= used]

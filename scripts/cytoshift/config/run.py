@@ -91,9 +91,7 @@ class _NoRepeatedKeys(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key {key.value!r} stands twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} stands twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
@@ -103,9 +101,7 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         values = yaml.load(path.read_bytes(), _NoRepeatedKeys)
     except OSError as error:
-        raise UserError(
-            f"{path}: cannot be opened ({error.strerror}). 'cytoshift init' writes a config."
-        ) from None
+        raise UserError(f"{path}: cannot be opened ({error.strerror}). 'cytoshift init' writes a config.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(

@@ -25,9 +25,9 @@ Spread = Annotated[float, Field(ge=0, le=5)]
 class MatrixParameters(Section):
     cells: Annotated[int, Field(ge=10, le=20_000_000)] = 5000
     """Cells, where there is no matrix to model."""
-    genes: int = Field(5000, ge=2, le=100_000)
+    genes: int = Field(default=5000, ge=2, le=100_000)
     """Genes, where there is no matrix."""
-    depth: float = Field(8000, gt=0, le=1e6)
+    depth: float = Field(default=8000, gt=0, le=1e6)
     """A cell's median total count, where there is no matrix."""
     depth_sd: Spread = 0.45
     """SD of the log of that total."""
@@ -40,13 +40,13 @@ class MatrixParameters(Section):
 
 
 class CloneParameters(Section):
-    n_clones: int = Field(100, ge=1, le=100_000)
+    n_clones: int = Field(default=100, ge=1, le=100_000)
     """Number of clones."""
     clone_size: SizeRange = [5, 20]
     """Cells in the smallest and in the largest clone."""
     lfc: Annotated[list[LogFold], OneOrMore] = [-2, -1, 1, 2]
     """True log2 fold changes."""
-    genes_per_lfc: int = Field(20, ge=1)
+    genes_per_lfc: int = Field(default=20, ge=1)
     """Genes that each clone changes by each `lfc`."""
     null_genes: NonNegativeInt = 100
     """Unchanged genes that each clone is paired with."""
@@ -59,7 +59,7 @@ class CloneParameters(Section):
 class ExperimentParameters(CloneParameters, MatrixParameters):
     clone_sizes: Annotated[list[Cells], OneOrMore] = []
     """Each clone's size, in place of `n_clones` and `clone_size`."""
-    batches: int = Field(1, ge=1, le=1000)
+    batches: int = Field(default=1, ge=1, le=1000)
     """Number of batches. Each clone lives in one of them."""
     batch_sd: Spread = 0.3
     """SD of a batch's effect on log expression."""
@@ -67,7 +67,7 @@ class ExperimentParameters(CloneParameters, MatrixParameters):
 
 class CompositionParameters(Section):
     proportions: dict[Label, PositiveFloat] = Field(
-        {"A": 0.35, "B": 0.25, "C": 0.15, "D": 0.1, "E": 0.07, "F": 0.05, "G": 0.02, "H": 0.01}, min_length=2
+        default={"A": 0.35, "B": 0.25, "C": 0.15, "D": 0.1, "E": 0.07, "F": 0.05, "G": 0.02, "H": 0.01}, min_length=2
     )
     """Each cell type's typical share, where there is no fitted study."""
     sd: Spread = 0.3
@@ -122,7 +122,7 @@ class CompositionPower(CompositionParameters):
     """Log2 fold changes to try, in one cell type at a time."""
     cell_types: Labels = []
     """Types to change. Otherwise a rare, a middling and a common one."""
-    replicates: int = Field(200, ge=10, le=100_000)
+    replicates: int = Field(default=200, ge=10, le=100_000)
     """Simulated studies for each combination."""
     pilot: Label | None = None
     """The named analysis to take proportions and variability from. Otherwise the first, if there is one."""

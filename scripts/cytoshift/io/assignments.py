@@ -41,9 +41,7 @@ class Assignments:
         return chosen
 
 
-def read_assignments(
-    matrix: Matrix, table: Table | None, cell_column: str, options: PairOptions
-) -> Assignments:
+def read_assignments(matrix: Matrix, table: Table | None, cell_column: str, options: PairOptions) -> Assignments:
     if table is None:
         table = obs_table(matrix)
         if table is None:
@@ -63,16 +61,14 @@ def read_assignments(
     cell, notes = match_cells(table, column, matrix)
     if lost := table.frame[column][cell < 0].nunique():
         example = examples(table.frame[column][cell < 0].unique(), 2)
-        notes.append(
-            f"{table.source}: {lost:,} barcodes are not in the matrix and were dropped, such as {example}."
-        )
+        notes.append(f"{table.source}: {lost:,} barcodes are not in the matrix and were dropped, such as {example}.")
     return _numbered(table.frame[clone_column], cell, table.source, notes)
 
 
 def _explode(table: Table, column: str, separator: str) -> Table:
-    frame = table.frame.assign(
-        **{column: table.frame[column].astype(object).str.split(separator, regex=True)}
-    ).explode(column)
+    frame = table.frame.assign(**{column: table.frame[column].astype(object).str.split(separator, regex=True)}).explode(
+        column
+    )
     return replace(table, frame=frame.assign(**{column: frame[column].astype(TEXT).str.strip()}))
 
 
@@ -81,9 +77,7 @@ def _numbered(clones: pd.Series, cell: np.ndarray, source: str, notes: list[str]
     if not labelled.any():
         raise UserError(f"{source}: no cell has a clone. Check clone_column.")
     if not labelled.all():
-        notes.append(
-            f"{source}: {(~labelled).sum():,} rows name no clone. Those cells count among the other cells."
-        )
+        notes.append(f"{source}: {(~labelled).sum():,} rows name no clone. Those cells count among the other cells.")
     limits.enforce("clones", clones.nunique(), source, "Does clone_column name cell barcodes?")
     names = sorted_labels(clones[labelled])
     kept = labelled & (cell >= 0)

@@ -39,9 +39,7 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
     result = CellCovariates(np.zeros(cells, int), np.empty((0, cells)), np.ones(cells, bool))
     wanted = [*options.covariates, *filter(None, [options.depth_column])]
     if unused := set(options.categorical) - set(options.covariates):
-        raise UserError(
-            f"categorical: {examples(sorted(unused))} is not among covariates. Add it there, or remove it."
-        )
+        raise UserError(f"categorical: {examples(sorted(unused))} is not among covariates. Add it there, or remove it.")
     if not wanted:
         return result
     if table is not None:
@@ -64,16 +62,12 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
                 raise (
                     sources[0].lacks("covariates or depth_column", name)
                     if sources
-                    else UserError(
-                        f"covariates: nothing holds {name!r}. Give a table with a row per cell under cells."
-                    )
+                    else UserError(f"covariates: nothing holds {name!r}. Give a table with a row per cell under cells.")
                 )
             column = holder.require("covariates", name)
             if name == options.depth_column:
                 depth = holder.numbers(column, whole=False)[:, 0]
-                holder.refuse(
-                    ~(np.isfinite(depth) & (depth >= 0)), column, "but a depth is a number, not negative."
-                )
+                holder.refuse(~(np.isfinite(depth) & (depth >= 0)), column, "but a depth is a number, not negative.")
                 result.depth = _for_all_cells(depth, result.described)
             if name in options.covariates:
                 values = read_covariate(

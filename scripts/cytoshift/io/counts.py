@@ -29,9 +29,7 @@ _COVARIATE_LIKE = re.compile(
 class CellCounts:
     counts: pd.DataFrame
     source: str
-    covariates: Table | None = (
-        None  # those that stand beside the counts: a row for each sample, its name first
-    )
+    covariates: Table | None = None  # those that stand beside the counts: a row for each sample, its name first
     notes: list[str] = field(default_factory=list)
 
 
@@ -65,9 +63,7 @@ def from_wide(table: Table, name_column: str, not_counts: Sequence[str], row: st
     blank = table.frame[candidates].isin(["", "NA", "NaN", "-"]).to_numpy()
     columns = [name for name, used in zip(candidates, numeric.any(0) | blank.all(0), strict=True) if used]
     if not columns:
-        raise UserError(
-            f"{table.source}: no column holds counts. For a row per cell, give the file under cells."
-        )
+        raise UserError(f"{table.source}: no column holds counts. For a row per cell, give the file under cells.")
     if suspects := [name for name in columns if _COVARIATE_LIKE.fullmatch(folded(name))]:
         problems.add(
             f"{table.source}: column {examples(suspects)} holds numbers but is hardly a cell type. "
@@ -83,14 +79,10 @@ def from_wide(table: Table, name_column: str, not_counts: Sequence[str], row: st
         along = counts if axis else counts.T
         for name in [name for name in along.columns if _TOTAL.fullmatch(folded(name))]:
             if not along[name].eq(along.drop(columns=name).sum(axis=1)).all():
-                raise UserError(
-                    f"{table.source}: {name!r} looks like a total but is not the sum. Remove or rename it."
-                )
+                raise UserError(f"{table.source}: {name!r} looks like a total but is not the sum. Remove or rename it.")
             counts = counts.drop(name, axis=axis)
             notes.append(f"{table.source}: {name!r} is a total, and was left out.")
-    beside = table.frame[
-        [name_column, *(name for name in table.frame if name not in {name_column, *columns})]
-    ]
+    beside = table.frame[[name_column, *(name for name in table.frame if name not in {name_column, *columns})]]
     covariates = Table(beside, table.source, table.unit, table.decimal_comma).where(
         beside[name_column].isin(counts.index)
     )
@@ -114,9 +106,7 @@ def _whole_numbers(table: Table, columns: list[str]) -> np.ndarray:
         )
     for column, own in zip(columns, values.T, strict=True):
         with problems.collect():
-            table.refuse(
-                ~np.isfinite(own), column, "where a count is missing or is no number. Write 0 for none."
-            )
+            table.refuse(~np.isfinite(own), column, "where a count is missing or is no number. Write 0 for none.")
             table.refuse(own < 0, column, "but a count cannot be negative. Correct it.")
             table.refuse(own > 1e9, column, "which is too large for a count of cells. Correct it.")
     problems.raise_any()
@@ -134,9 +124,7 @@ def _from_long(table: Table, inputs: CompositionInputs, covariates: Sequence[str
     # Rows may share a sample and a type only when another label, such as a finer type, tells them apart.
     words = [name for name in table.frame if name and table.frame[name].str.contains("[A-DF-Za-df-z]").any()]
     repeated = table.frame.duplicated(list({sample, cell_type, *words} - {count}), keep=False).to_numpy()
-    table.refuse(
-        repeated, cell_type, "more than once for one sample. Remove the duplicate rows, or add them up."
-    )
+    table.refuse(repeated, cell_type, "more than once for one sample. Remove the duplicate rows, or add them up.")
     return _tabulate([(table, sample, cell_type, values)], covariates, [])
 
 
@@ -159,16 +147,10 @@ def _from_cells(inputs: CompositionInputs, covariates: Sequence[str], expected: 
                 table.refuse(repeated, barcode, "more than once in one sample. Remove the duplicate cells.")
             unlabelled = ((table.frame[cell_type] == "") | (table.frame[sample] == "")).to_numpy(bool)
             if unlabelled.all():
-                raise UserError(
-                    f"{path}: no cell has both {sample!r} and {cell_type!r}. Check these two columns."
-                )
+                raise UserError(f"{path}: no cell has both {sample!r} and {cell_type!r}. Check these two columns.")
             if unlabelled.any():
-                notes.append(
-                    f"{path}: {unlabelled.sum():,} cells without a sample or a cell type were dropped."
-                )
-            parts.append(
-                (table.where(~unlabelled), sample, cell_type, np.ones(int((~unlabelled).sum()), int))
-            )
+                notes.append(f"{path}: {unlabelled.sum():,} cells without a sample or a cell type were dropped.")
+            parts.append((table.where(~unlabelled), sample, cell_type, np.ones(int((~unlabelled).sum()), int)))
     problems.raise_any()
     return _tabulate(parts, covariates, notes)
 
@@ -190,9 +172,7 @@ def _tabulate(
         keys = [table.filled(sample, "sample"), table.frame[cell_type]]
         sums.append(pd.Series(values, table.frame.index).groupby(keys).sum().rename_axis(["sample", "type"]))
         found = {name: header for name in covariates if (header := table.find(name)) is not None}
-        own = pd.DataFrame(
-            {ROW_NAMES: keys[0]} | {name: table.frame[header] for name, header in found.items()}
-        )
+        own = pd.DataFrame({ROW_NAMES: keys[0]} | {name: table.frame[header] for name, header in found.items()})
         beside.append(own.drop_duplicates())
     total = pd.concat(sums).groupby(level=[0, 1]).sum()
     samples, types = (total.index.unique(level) for level in (0, 1))
@@ -229,16 +209,12 @@ def _enforce_size(samples: int, types: int, source: str) -> None:
 
 def _checked(read: CellCounts) -> CellCounts:
     counts = read.counts.rename_axis(index=None, columns=None)
-    _enforce_size(*counts.shape, read.source)
+    _enforce_size(len(counts), len(counts.columns), read.source)
     refuse_case_twins(counts.columns, read.source, "cell types")
     totals = counts.sum(axis=1)
     if len(counts) > 2 and totals.max() <= 1:
-        raise UserError(
-            f"{read.source}: no sample has more than one cell. Does sample_column name cell barcodes?"
-        )
+        raise UserError(f"{read.source}: no sample has more than one cell. Does sample_column name cell barcodes?")
     if len(counts) > 2 and totals.between(100 - counts.shape[1] // 3, 100 + counts.shape[1] // 3).all():
-        raise UserError(
-            f"{read.source}: every sample adds up to 100, so these are percentages. Give counts of cells."
-        )
+        raise UserError(f"{read.source}: every sample adds up to 100, so these are percentages. Give counts of cells.")
     read.counts = counts
     return read

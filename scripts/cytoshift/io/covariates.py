@@ -33,6 +33,4 @@ def read_covariate(table: Table, column: str, categorical: bool, row: str) -> pd
             table.refuse(words, column, "among numbers. Correct it, or list the column under categorical.")
     levels = sorted_labels(text)
     refuse_case_twins(levels, f"{table.source}, column {column!r}", "levels")
-    return pd.Categorical.from_codes(
-        pd.Index(levels, dtype=text.dtype).get_indexer(text), pd.Index(levels, object)
-    )
+    return pd.Categorical.from_codes(pd.Index(levels, dtype=text.dtype).get_indexer(text), pd.Index(levels, object))

@@ -1,17 +1,19 @@
 """Opens input files, gzipped or not, and turns damage to them into a message."""
 
 import re
-import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+from zipfile import BadZipFile
 
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import error as isal_error
 
 from cytoshift.errors import UserError
 
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     OSError,
     EOFError,
     ValueError,
@@ -19,25 +21,23 @@ _DAMAGE = (
     TypeError,
     OverflowError,
     RuntimeError,
-    zipfile.BadZipFile,
+    BadZipFile,
+    isal_error,
+    zlib.error,
 )
 
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     if not path.exists():
-        raise UserError(
-            f"{path}: no such file. Correct the path; a relative one starts from the working directory."
-        )
+        raise UserError(f"{path}: no such file. Correct the path; a relative one starts from the working directory.")
     try:
         yield
     except UserError:
         raise
-    except (*_DAMAGE, isal_zlib.error) as error:
+    except _DAMAGE as error:
         if isinstance(error, PermissionError | IsADirectoryError):
-            raise UserError(
-                f"{path}: cannot be opened as {kind} ({error.strerror}). Check the path."
-            ) from error
+            raise UserError(f"{path}: cannot be opened as {kind} ({error.strerror}). Check the path.") from error
         raise UserError(
             f"{path}: cannot be read as {kind}; it is truncated, damaged or of another kind "
             f"({str(error)[:200]}). Copy or export it again."

@@ -8,9 +8,7 @@ from cytoshift.io.table import Table
 
 GENE_HEADERS = ("gene", "gene_id", "response_id", "gene_name", "gene_symbol", "symbol")
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_DATE = (
-    rf"(?i)\d{{1,2}}[-./ ]({_MONTHS}).*|({_MONTHS})[-./ ]\d+|\d{{1,4}}[-./]\d\d?[-./]\d{{1,4}}( 00:00:00)?"
-)
+_DATE = rf"(?i)\d{{1,2}}[-./ ]({_MONTHS}).*|({_MONTHS})[-./ ]\d+|\d{{1,4}}[-./]\d\d?[-./]\d{{1,4}}( 00:00:00)?"
 _AMBIGUOUS = -2
 
 
@@ -26,12 +24,8 @@ def find_genes(names: pd.Series, genes: pd.DataFrame) -> np.ndarray:
         for column in ("id", "symbol"):
             if (rows == -1).any():
                 known = spelling(genes[column].astype(object))
-                row = pd.Series(
-                    np.where(known.duplicated(keep=False), _AMBIGUOUS, np.arange(len(known))), known
-                )
-                found = row[~row.index.duplicated()].reindex(
-                    spelling(pd.Series(distinct, dtype=object)), fill_value=-1
-                )
+                row = pd.Series(np.where(known.duplicated(keep=False), _AMBIGUOUS, np.arange(len(known))), known)
+                found = row[~row.index.duplicated()].reindex(spelling(pd.Series(distinct, dtype=object)), fill_value=-1)
                 rows = np.where(rows == -1, found, rows)
     return rows[codes]
 
@@ -43,9 +37,7 @@ def match_genes(table: Table, column: str, genes: pd.DataFrame, source: str) -> 
     if (ambiguous := rows == _AMBIGUOUS).any():
         name = names[ambiguous].iloc[0].casefold()
         meant = genes[(genes["symbol"].str.casefold() == name) | (genes["id"].str.casefold() == name)]
-        table.refuse(
-            ambiguous, column, f"which names several genes, such as {examples(meant['id'])}. Give the ID."
-        )
+        table.refuse(ambiguous, column, f"which names several genes, such as {examples(meant['id'])}. Give the ID.")
     dates = (rows < 0) & names.str.fullmatch(_DATE).to_numpy(bool)
     table.refuse(
         dates,

@@ -19,7 +19,7 @@ def read_sites(path: Path) -> Table:
     """`chromosome`, `start`, `end` and `clone`, as in the file: from zero, and without the end."""
     with reading(path, "a BED file"):
         lines = read_text(path).splitlines()
-    rows = {}
+    rows: dict[int, list[str]] = {}
     for number, line in enumerate(lines, 1):
         fields = [field.strip().strip('"') for field in line.split("\t" if "\t" in line else None)]
         if not any(fields) or line.startswith(("#", "track", "browser")):
@@ -34,13 +34,9 @@ def read_sites(path: Path) -> Table:
             )
         rows[number] = fields[:4]
     if not rows:
-        raise UserError(
-            f"{path}: it has no site. Each line needs chromosome, start, end and clone, separated by tabs."
-        )
+        raise UserError(f"{path}: it has no site. Each line needs chromosome, start, end and clone, separated by tabs.")
     return Table(
-        pd.DataFrame.from_dict(
-            rows, orient="index", columns=["chromosome", "start", "end", "clone"], dtype=TEXT
-        ),
+        pd.DataFrame.from_dict(rows, orient="index", columns=["chromosome", "start", "end", "clone"], dtype=TEXT),
         str(path),
     )
 
@@ -63,8 +59,7 @@ def read_gene_starts(path: Path) -> pd.DataFrame:
                 if gene is None:
                     raise UserError(f"{path}, line {number}: it has no gene_id. Give the annotation as GTF.")
                 names = (
-                    text.strip().decode("utf-8-sig")
-                    for text in (gene[1], (symbol or gene)[1], fields[0], fields[6])
+                    text.strip().decode("utf-8-sig") for text in (gene[1], (symbol or gene)[1], fields[0], fields[6])
                 )
                 spans[fields[2]].append((*names, int(fields[3]), int(fields[4])))
     rows = next((own for own in spans.values() if own), None)

@@ -62,9 +62,7 @@ def _library(
     source: str, obs: pd.DataFrame, var: pd.DataFrame, slabs: Callable[[], Iterator[Entries]], chosen: str
 ) -> Library:
     genes = Table.from_frame(var, source)
-    other = genes.find(
-        "gene_ids", "gene_id", "gene_symbols", "gene_symbol", "gene_name", "feature_name", "symbol"
-    )
+    other = genes.find("gene_ids", "gene_id", "gene_symbols", "gene_symbol", "gene_name", "feature_name", "symbol")
     kind = genes.find("feature_types")
     features = feature_table(as_text(var.index), other and genes.frame[other], kind and genes.frame[kind])
     barcodes = pd.Index(as_text(obs.index), dtype=object)
@@ -75,25 +73,17 @@ def _library(
 def _choose(matrices: Mapping[str, Any], layer: str | None, source: str) -> str:
     if layer is not None:
         if layer not in matrices:
-            raise UserError(
-                f"{source}: there is no layer {layer!r}. Set layer to one of {examples(matrices, 20)}."
-            )
+            raise UserError(f"{source}: there is no layer {layer!r}. Set layer to one of {examples(matrices, 20)}.")
         return layer
     for name in ["X", *sorted(filter(_COUNT_LAYER.fullmatch, set(matrices) - {"raw"})), "raw"]:
         if name in matrices:
             values = next(
-                (slab.count for slab in _stored_slabs(matrices[name]) if slab.count.any()), np.array([np.nan])
+                (slab.value for slab in _stored_slabs(matrices[name]) if slab.value.any()), np.array([np.nan])
             )
             if not count_fault(values):
                 return name
-    held = (
-        f"the values in {examples(matrices, 20)} are empty, normalised or scaled"
-        if matrices
-        else "it has no matrix"
-    )
-    raise UserError(
-        f"{source}: found no raw counts; {held}. Give raw UMI counts, or set layer to where they are."
-    )
+    held = f"the values in {examples(matrices, 20)} are empty, normalised or scaled" if matrices else "it has no matrix"
+    raise UserError(f"{source}: found no raw counts; {held}. Give raw UMI counts, or set layer to where they are.")
 
 
 def _is_matrix(stored: Any) -> bool:
@@ -103,9 +93,7 @@ def _is_matrix(stored: Any) -> bool:
 def _shape(stored: Any) -> tuple[int, int]:
     attributes = stored.attrs
     cells, genes = (
-        stored.shape
-        if isinstance(stored, h5py.Dataset)
-        else attributes.get("shape", attributes.get("h5sparse_shape"))
+        stored.shape if isinstance(stored, h5py.Dataset) else attributes.get("shape", attributes.get("h5sparse_shape"))
     )
     return int(cells), int(genes)
 

@@ -32,23 +32,21 @@ class Library:
                 "Make the cells' names unique, or give each library as a matrix of its own."
             )
         if not self.is_gene.any() or self.barcodes.empty:
-            raise UserError(
-                f"{self.source}: it has no cell, or no '{GENE_EXPRESSION}' row. Give the RNA matrix."
-            )
+            raise UserError(f"{self.source}: it has no cell, or no '{GENE_EXPRESSION}' row. Give the RNA matrix.")
 
     @property
     def is_gene(self) -> np.ndarray:
         return (self.features["type"].str.casefold() == GENE_EXPRESSION.casefold()).to_numpy(bool)
 
     def whole_counts(self, slab: Entries) -> np.ndarray:
-        if fault := count_fault(slab.count):
+        if fault := count_fault(slab.value):
             at, cause = fault
             raise UserError(
                 f"{self.source}: gene {self.features['id'].iloc[slab.gene[at]]!r} in cell "
-                f"{self.barcodes[slab.cell[at]]!r} has {slab.count[at]:.6g}, {cause}. Give raw UMI counts; "
+                f"{self.barcodes[slab.cell[at]]!r} has {slab.value[at]:.6g}, {cause}. Give raw UMI counts; "
                 "in an .h5ad, layer can name where they are."
             )
-        return slab.count.astype(np.int32, copy=False)
+        return slab.value.astype(np.int32, copy=False)
 
 
 def enforce_shape(cells: int, features: int, source: str) -> None:
@@ -61,9 +59,7 @@ def count_fault(values: np.ndarray) -> tuple[int, str] | None:
     if not len(values):
         return None
     if not values.min() >= 0:
-        return int(
-            np.argmin(values >= 0)
-        ), "but a count cannot be negative or missing, so the values may be scaled"
+        return int(np.argmin(values >= 0)), "but a count cannot be negative or missing, so the values may be scaled"
     if values.max() > _LARGEST_COUNT:
         return int(values.argmax()), "which is too large for a count"
     if values.dtype.kind == "f" and (fractional := values != np.trunc(values)).any():

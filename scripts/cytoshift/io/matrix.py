@@ -63,7 +63,7 @@ class Matrix:
                 count = library.whole_counts(slab)
                 gene = gene_of_row[slab.gene] if renumbered else slab.gene
                 cell = slab.cell + first_cell if first_cell else slab.cell
-                anything = anything or count.any()
+                anything = anything or bool(count.any())
                 yield Entries(cell.astype(np.int32, copy=False), gene.astype(np.int32, copy=False), count)
             first_cell += len(library.barcodes)
         if not anything:
@@ -73,10 +73,8 @@ class Matrix:
 def _refuse_stray_indices(slab: Entries, library: Library) -> None:
     """The kernels do not check bounds, so a damaged index must stop here."""
     for index, size in ((slab.cell, len(library.barcodes)), (slab.gene, len(library.features))):
-        if len(index) != len(slab.count) or (len(index) and (index.min() < 0 or index.max() >= size)):
-            raise UserError(
-                f"{library.source}: it has entries outside its own shape, so it is damaged. Copy it again."
-            )
+        if len(index) != len(slab.value) or (len(index) and (index.min() < 0 or index.max() >= size)):
+            raise UserError(f"{library.source}: it has entries outside its own shape, so it is damaged. Copy it again.")
 
 
 def open_matrix(inputs: MatrixInputs) -> Matrix:
@@ -100,8 +98,6 @@ def _open_library(path: Path, inputs: MatrixInputs) -> Library:
 
         return open_h5ad(path, inputs.layer)
     if path.is_file() and ".mtx" not in path.name:
-        raise UserError(
-            f"{path}: this is not a Cell Ranger folder, a 10x .h5 or an .h5ad. Export the counts as one."
-        )
+        raise UserError(f"{path}: this is not a Cell Ranger folder, a 10x .h5 or an .h5ad. Export the counts as one.")
     with reading(path, "a Cell Ranger folder"):
         return open_folder(path)

@@ -27,9 +27,7 @@ def parse_numbers(text: pd.Series, whole: bool = False, decimal_comma: bool = Fa
             if sure or (whole and text.str.fullmatch(r"[1-9]\d{0,2}").any()):
                 text = text.str.replace(mark, "", regex=False)
                 whole = False
-            elif (mark == "," and not decimal_comma) or (
-                whole and not text[marked].str.endswith("000").all()
-            ):
+            elif (mark == "," and not decimal_comma) or (whole and not text[marked].str.endswith("000").all()):
                 raise AmbiguousNumberError(int(marked.argmax()))
     text = text.str.replace(",", ".", regex=False)
     return text.where(text.str.fullmatch(_NUMBER), "nan").to_numpy(object).astype(float)

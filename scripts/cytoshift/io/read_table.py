@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from cytoshift import limits
 from cytoshift.errors import UserError, examples
@@ -39,9 +39,7 @@ def read_table(path: Path, expected: Sequence[str]) -> Table:
             raise UserError(f"{path}: the file is empty. Save the table with a header and its rows.")
         shapes.sort(key=lambda pair: -pair[0].matches)
         if len(shapes) > 1 and shapes[0][0].matches == shapes[1][0].matches:
-            raise UserError(
-                f"{path}: several sheets could be the table. Save the right one as a file of its own."
-            )
+            raise UserError(f"{path}: several sheets could be the table. Save the right one as a file of its own.")
         return _parse(path, *shapes[0])
 
 
@@ -51,14 +49,11 @@ def read_text(path: Path) -> str:
         size = path.stat().st_size // 10**6
         limits.enforce("megabytes of table", size, str(path), "Keep only the columns that are needed.")
         data = stream.read(most * 10**6 + 10**6)
-    limits.enforce(
-        "megabytes of table", len(data) // 10**6, str(path), "Keep only the columns that are needed."
-    )
-    match = from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    text = "\0" if match is None else str(match)
+    limits.enforce("megabytes of table", len(data) // 10**6, str(path), "Keep only the columns that are needed.")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise UserError(f"{path}: this is not a text table. Save it as CSV or TSV in UTF-8, or as .xlsx.")
-    return text.removeprefix("\ufeff")
+    return text
 
 
 def _sheets(path: Path) -> list[str]:
@@ -69,9 +64,7 @@ def _sheets(path: Path) -> list[str]:
 def _shape(text: str, expected: Sequence[str]) -> _Shape:
     """The separator that splits the rows evenly, and under it the row that looks most like a header."""
     wanted = {folded(name) for name in expected if name}
-    lines = [
-        line.rstrip("\n") for line in islice(io.StringIO(text[:4_000_000], newline=None), _PREVIEW_LINES)
-    ]
+    lines = [line.rstrip("\n") for line in islice(io.StringIO(text[:4_000_000], newline=None), _PREVIEW_LINES)]
     csv.field_size_limit(2**30)
     candidates = []
     for preference, separator in enumerate(_SEPARATORS):
@@ -120,10 +113,7 @@ def _parse(path: Path, shape: _Shape, text: str) -> Table:
     first = shape.header_line + 2
     lines = pd.RangeIndex(first, first + len(parsed) + len(ragged)).difference([row.number for row in ragged])
     frame = pd.DataFrame(
-        {
-            place: pd.array(pc.utf8_trim_whitespace(column), TEXT)
-            for place, column in enumerate(parsed.columns)
-        }
+        {place: pd.array(pc.utf8_trim_whitespace(column), TEXT) for place, column in enumerate(parsed.columns)}
     ).set_axis(lines)
     if ragged:
         frame = pd.concat([frame, _even_out(path, ragged, shape)]).sort_index()
@@ -158,7 +148,5 @@ def _tidy(table: Table, header: list[str]) -> Table:
     kept = [place for place, name in enumerate(header) if name or (frame[place] != "").any()]
     names = [header[place] or (ROW_NAMES if place == kept[0] else f"column {place + 1}") for place in kept]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise UserError(
-            f"{table.source}: duplicate column {examples(repeated)} in the header. Keep one of each."
-        )
+        raise UserError(f"{table.source}: duplicate column {examples(repeated)} in the header. Keep one of each.")
     return Table(frame[kept].set_axis(names, axis=1), table.source, decimal_comma=table.decimal_comma)

@@ -34,9 +34,7 @@ def read_samples(inputs: CompositionInputs, wanted: Sequence[str]) -> SampleData
     return _join(counts, samples, wanted)
 
 
-def samples_from_frames(
-    counts: pd.DataFrame, samples: pd.DataFrame | None, wanted: Sequence[str]
-) -> SampleData:
+def samples_from_frames(counts: pd.DataFrame, samples: pd.DataFrame | None, wanted: Sequence[str]) -> SampleData:
     def indexed(frame: pd.DataFrame, source: str) -> Table:
         table = Table.from_frame(
             frame, source, index_as=str(getattr(getattr(frame, "index", None), "name", None) or "sample")
@@ -75,14 +73,10 @@ def _join(read: CellCounts, samples: Table | None, wanted: Sequence[str]) -> Sam
         with problems.collect():
             table = next((table for table in tables if table.find(name) is not None), None)
             if not tables:
-                raise UserError(
-                    f"{read.source}: there is no column {name!r}. Give a samples table that has it."
-                )
+                raise UserError(f"{read.source}: there is no column {name!r}. Give a samples table that has it.")
             if table is None:
                 raise tables[0].lacks("the formula", name)
             rows = pd.Index(table.frame.iloc[:, 0], dtype=object).get_indexer(names)
-            columns[name] = replace(
-                table, frame=table.frame.iloc[rows][[table.find(name)]].set_axis([name], axis=1)
-            )
+            columns[name] = replace(table, frame=table.frame.iloc[rows][[table.find(name)]].set_axis([name], axis=1))
     problems.raise_any()
     return SampleData(read.counts, read.source, columns, read.notes)

@@ -23,6 +23,7 @@ class CountStore:
     source: Path | np.ndarray
     offsets: np.ndarray  # (genes + 1) x slabs: the first entry of each gene in each slab
     depth: np.ndarray  # each cell's total count
+    detected: np.ndarray  # each cell's number of genes with a count
     gene_total: np.ndarray
 
     def entries(self) -> np.ndarray:
@@ -59,10 +60,10 @@ def open_store(entries: Path, index: Path) -> CountStore:
 
 
 def _append_slabs(slabs: Iterable[Entries], cells: int, genes: int, sink: BinaryIO) -> dict[str, np.ndarray]:
-    depth, gene_total = np.zeros(cells, np.int64), np.zeros(genes, np.int64)
+    depth, detected, gene_total = np.zeros(cells, np.int64), np.zeros(cells, np.int64), np.zeros(genes, np.int64)
     offsets = [np.zeros(genes + 1, np.int64)]
     for slab in slabs:
-        entries, start = sort_by_gene(slab.cell, slab.gene, slab.count, depth, gene_total)
+        entries, start = sort_by_gene(slab.cell, slab.gene, slab.value, depth, detected, gene_total)
         sink.write(entries.data)
         offsets.append(offsets[-1][-1] + start)
-    return {"offsets": np.column_stack(offsets), "depth": depth, "gene_total": gene_total}
+    return {"offsets": np.column_stack(offsets), "depth": depth, "detected": detected, "gene_total": gene_total}

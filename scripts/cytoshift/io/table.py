@@ -41,9 +41,7 @@ class Table:
             raise UserError(f"{source}: expected a pandas DataFrame, but got {type(frame).__name__}.")
         names = [str(name).strip() for name in frame.columns]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
-            raise UserError(
-                f"{source}: more than one column is called {examples(repeated)}. Keep one of each."
-            )
+            raise UserError(f"{source}: more than one column is called {examples(repeated)}. Keep one of each.")
         columns = {name: as_text(frame.iloc[:, place]) for place, name in enumerate(names)}
         if index_as not in columns and (index_as or not isinstance(frame.index, pd.RangeIndex)):
             columns = {index_as: as_text(frame.index.to_flat_index())} | columns
@@ -78,11 +76,7 @@ class Table:
     def place(self, lines: Iterable[int], column: str | None = None) -> str:
         listed = [str(line) for line in lines]
         where = f"{self.source}, {self.unit}{'s' * (len(listed) > 1)} {', '.join(listed[:4])}"
-        return (
-            where
-            + f" and {len(listed) - 4:,} more" * (len(listed) > 4)
-            + f", column {column!r}" * bool(column)
-        )
+        return where + f" and {len(listed) - 4:,} more" * (len(listed) > 4) + f", column {column!r}" * bool(column)
 
     def where(self, keep: pd.Series | np.ndarray) -> Self:
         return replace(self, frame=self.frame[np.asarray(keep, bool)])
@@ -119,9 +113,7 @@ class Table:
     def refuse(self, bad: np.ndarray, column: str, cause: str) -> None:
         if bad.any():
             values = self.frame[column][bad]
-            raise UserError(
-                f"{self.place(values.index, column)}: found {examples(values.unique(), 3)}, {cause}"
-            )
+            raise UserError(f"{self.place(values.index, column)}: found {examples(values.unique(), 3)}, {cause}")
 
 
 def refuse_case_twins(labels: Iterable[str], source: str, what: str) -> None:

@@ -36,7 +36,7 @@ def open_folder(folder: Path) -> Library:
 
     def slabs() -> Iterator[Entries]:
         for slab in _market_slabs(matrix):
-            yield slab if by_gene else Entries(slab.gene, slab.cell, slab.count)
+            yield slab if by_gene else Entries(slab.gene, slab.cell, slab.value)
 
     table = feature_table(features[0], features.get(1), features.get(2))
     return Library(str(matrix), pd.Index(barcodes[0], dtype=object), table, slabs)
@@ -47,18 +47,13 @@ def _fields(path: Path) -> pd.DataFrame:
         lines = (line.split("\t") for line in read_text(path).splitlines() if line.strip())
         fields = pd.DataFrame([[field.strip().strip('"') for field in line] for line in lines], dtype=object)
     if fields.empty or fields.iloc[:, :3].isna().any(axis=None):
-        raise UserError(
-            f"{path}: it is empty, or some lines lack a field, so it may be truncated. Copy it again."
-        )
+        raise UserError(f"{path}: it is empty, or some lines lack a field, so it may be truncated. Copy it again.")
     return fields
 
 
 def _size_line(stream: BinaryIO, path: Path) -> tuple[int, int, int]:
     banner = stream.readline(1000).decode("utf-8-sig").lower().split()
-    if (
-        banner[:3] + banner[4:] != ["%%matrixmarket", "matrix", "coordinate", "general"]
-        or banner[3] == "pattern"
-    ):
+    if banner[:3] + banner[4:] != ["%%matrixmarket", "matrix", "coordinate", "general"] or banner[3] == "pattern":
         raise UserError(
             f"{path}, line 1: expected '%%MatrixMarket matrix coordinate integer general'. Export it again."
         )
@@ -88,17 +83,11 @@ def _market_slabs(path: Path) -> Iterator[Entries]:
 
 def open_h5(path: Path, genome: str | None) -> Library:
     with reading(path, "a 10x .h5 file"), h5py.File(path) as file:
-        groups = [
-            name for name, group in file.items() if isinstance(group, h5py.Group) and "barcodes" in group
-        ]
+        groups = [name for name, group in file.items() if isinstance(group, h5py.Group) and "barcodes" in group]
         if not groups:
-            raise UserError(
-                f"{path}: it holds no Cell Ranger matrix. If it is an AnnData file, name it .h5ad."
-            )
+            raise UserError(f"{path}: it holds no Cell Ranger matrix. If it is an AnnData file, name it .h5ad.")
         if len(groups) > 1 and genome not in groups:
-            raise UserError(
-                f"{path}: it holds several genomes, {examples(groups)}. Set genome to one of them."
-            )
+            raise UserError(f"{path}: it holds several genomes, {examples(groups)}. Set genome to one of them.")
         name = genome if len(groups) > 1 else groups[0]
         group = file[name]
         enforce_shape(len(group["barcodes"]), int(group["shape"][0]), str(path))
@@ -112,8 +101,7 @@ def open_h5(path: Path, genome: str | None) -> Library:
 
     def slabs() -> Iterator[Entries]:
         with reading(path, "a 10x .h5 file"), h5py.File(path) as file:
-            yield from compressed_slabs(
-                *(file[name][key] for key in ("indptr", "indices", "data")), by_cell=True
-            )
+            own = file[name]
+            yield from compressed_slabs(own["indptr"], own["indices"], own["data"], by_cell=True)
 
     return Library(str(path), barcodes, features, slabs)

@@ -21,12 +21,10 @@ def folder_files(path: Path) -> tuple[Path, Path, Path]:
     else:
         matrices = next((found for place in _PLACES if (found := _find(path, place + "*matrix.mtx"))), [])
     if len(matrices) != 1:
-        found = (
-            f"several matrices, {examples(own.relative_to(path) for own in matrices)}"
-            if matrices
-            else "no matrix.mtx"
+        held = (
+            f"several matrices, {examples(own.relative_to(path) for own in matrices)}" if matrices else "no matrix.mtx"
         )
-        raise UserError(f"{path}: found {found}. Name a Cell Ranger matrix folder, a .h5 or an .h5ad.")
+        raise UserError(f"{path}: found {held}. Name a Cell Ranger matrix folder, a .h5 or an .h5ad.")
     matrix = matrices[0]
     prefix = matrix.name.partition("matrix.mtx")[0] * ("matrix.mtx" in matrix.name)
 
@@ -34,9 +32,7 @@ def folder_files(path: Path) -> tuple[Path, Path, Path]:
         for own in (matrix.with_name(prefix + name + ending) for name in names for ending in (".gz", "")):
             if own.is_file():
                 return own
-        raise UserError(
-            f"{matrix.parent}: there is no {prefix}{names[0]} beside {matrix.name}. Copy it there."
-        )
+        raise UserError(f"{matrix.parent}: there is no {prefix}{names[0]} beside {matrix.name}. Copy it there.")
 
     return matrix, beside("barcodes.tsv"), beside("features.tsv", "genes.tsv")
 

@@ -35,9 +35,7 @@ def shard(out: Layout, settings: dict[str, Any], number: int) -> None:
     pairs_file, alterations_file = out.shard(number)
     alterations, writer = [], None
     with atomic(pairs_file) as partial, ExitStack() as stack:
-        for pairs, own in run_shard(
-            experiment, labels, TestOptions(**settings["options"]), number, settings["shards"]
-        ):
+        for pairs, own in run_shard(experiment, labels, TestOptions(**settings["options"]), number, settings["shards"]):
             batch = pa.RecordBatch.from_pydict({name: column.to_numpy() for name, column in pairs.items()})
             options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
             writer = writer or stack.enter_context(pa.ipc.new_file(partial, batch.schema, options=options))

@@ -25,9 +25,7 @@ def aggregate(out: Layout, settings: dict[str, Any]) -> None:
     for note in notes:
         log.info(note)
     as_given = data.counts[data.counts.index.isin(study.counts.index)]
-    write_tsv(
-        out.composition(name, "counts.tsv"), as_given.reset_index(names="sample", allow_duplicates=True)
-    )
+    write_tsv(out.composition(name, "counts.tsv"), as_given.reset_index(names="sample", allow_duplicates=True))
     write_json(out.stan_data(name), stan_data(study))
     write_json(out.study(name), study.to_json() | {"notes": notes})
 

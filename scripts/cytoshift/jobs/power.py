@@ -19,13 +19,11 @@ from cytoshift.simulate.experiment import Template, fitted_model
 
 
 def clone_model(out: Layout, settings: dict[str, Any]) -> None:
-    if settings["matrix"]:
+    if "matrix" in settings:
         model = fitted_model(*all_cells(out, CellsJob(**settings["matrix"]["inputs"]))[1:])
     else:
         model = Template.from_parameters(ClonePower(**settings["power"]), settings["seed"]).model
-    save_arrays(
-        out.work / "power" / "model.npz", {"depth": model.depth, "shares": model.shares, "theta": model.theta}
-    )
+    save_arrays(out.work / "power" / "model.npz", {"depth": model.depth, "shares": model.shares, "theta": model.theta})
 
 
 def clones(out: Layout, settings: dict[str, Any], scenario: int) -> None:
@@ -44,12 +42,8 @@ def clone_summary(out: Layout, settings: dict[str, Any]) -> None:
 
 def composition(out: Layout, settings: dict[str, Any], samples: int) -> None:
     power, pilot = CompositionPower(**settings["power"]), settings["pilot"]
-    types = cell_types(
-        power, None if pilot is None else CompositionResult.load(out.bundle("composition", pilot))
-    )
-    write_parquet(
-        out.power_part("composition", samples), simulate_studies(types, power, samples, settings["seed"])
-    )
+    types = cell_types(power, None if pilot is None else CompositionResult.load(out.bundle("composition", pilot)))
+    write_parquet(out.power_part("composition", samples), simulate_studies(types, power, samples, settings["seed"]))
 
 
 def composition_summary(out: Layout, settings: dict[str, Any]) -> None:

@@ -11,8 +11,10 @@ from cytoshift.report.page import build_page
 
 
 def write(out: Layout, settings: dict[str, Any]) -> None:
-    cmdstan = read_json(out.work / "model.json")["version"] if settings["analyses"] else None
-    record = provenance(settings["config"], read_json(out.work / "checksums.json"), settings["code"], cmdstan)
+    versions = {"cytoshift": settings["code"], "snakemake": settings["snakemake"]}
+    if settings["analyses"]:
+        versions["cmdstan"] = read_json(out.work / "model.json")["version"]
+    record = provenance(settings["config"], read_json(out.work / "checksums.json"), versions)
     results = read_results(out, record)
     html, figures = build_page(results)
 

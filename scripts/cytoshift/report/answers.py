@@ -88,9 +88,7 @@ def _composition(name: str, fit: CompositionResult) -> Answer:
         contrasts.sort(key=lambda contrast: -contrast[1]["significant"].sum())
     findings = [_contrast(key, own) for key, own in contrasts[:_MOST_CONTRASTS]]
     if len(contrasts) > _MOST_CONTRASTS:
-        findings.append(
-            f"{_count(len(contrasts) - _MOST_CONTRASTS, 'more contrast')} are in the table of effects."
-        )
+        findings.append(f"{_count(len(contrasts) - _MOST_CONTRASTS, 'more contrast')} are in the table of effects.")
     if effects.empty:
         findings.append("No term was tested. The proportions are estimated below.")
     if effects["significant"].any():
@@ -110,9 +108,7 @@ def _composition(name: str, fit: CompositionResult) -> Answer:
         f"The {facts['chains']} chains converged: R-hat at most {fit.diagnostics['rhat'].max():.3f}, effective sample size "
         f"at least {fit.diagnostics[['ess_bulk', 'ess_tail']].min(axis=None):,.0f}, no divergence, and Geweke's test passed."
     ]
-    return Answer(
-        "Cell-type abundance" + f": {name}" * bool(name), alarms, findings, checks * fit.converged, limits
-    )
+    return Answer("Cell-type abundance" + f": {name}" * bool(name), alarms, findings, checks * fit.converged, limits)
 
 
 def _contrast(key: tuple[str, ...], effects: pd.DataFrame) -> str:
@@ -141,9 +137,7 @@ def _contrast(key: tuple[str, ...], effects: pd.DataFrame) -> str:
 
     sides = {"up": called[called["log2_fold_change"] > 0], "down": called[called["log2_fold_change"] <= 0]}
     parts = [
-        f"{side}: {_listing([describe(row) for _, row in own.iterrows()])}"
-        for side, own in sides.items()
-        if len(own)
+        f"{side}: {_listing([describe(row) for _, row in own.iterrows()])}" for side, own in sides.items() if len(own)
     ]
     return f"{compared}. " + ". ".join(part[0].upper() + part[1:] for part in parts) + "."
 
@@ -180,11 +174,7 @@ def _clones(result: CloneResult, nulls: NullChecks) -> Answer:
         gene = "symbol" if "symbol" in top else facts["headers"]["gene"]
         strongest = [
             f"{row[gene]} in {row[facts['headers']['clone']]} "
-            + (
-                "(no counts)"
-                if row["x1"] == 0
-                else f"({_fold(row['lfc'])} {'up' if row['lfc'] > 0 else 'down'})"
-            )
+            + ("(no counts)" if row["x1"] == 0 else f"({_fold(row['lfc'])} {'up' if row['lfc'] > 0 else 'down'})")
             for _, row in top.iterrows()
         ]
         findings.append(f"The strongest: {', '.join(strongest)}.")
@@ -201,9 +191,7 @@ def _clones(result: CloneResult, nulls: NullChecks) -> Answer:
         "Null checks: "
         + ", ".join(
             f"{name} {verdict}"
-            for name, verdict in verdicts["verdict"]
-            .replace("too few pairs", "not run (too few pairs)")
-            .items()
+            for name, verdict in verdicts["verdict"].replace("too few pairs", "not run (too few pairs)").items()
         )
         + "."
     ]
@@ -223,7 +211,5 @@ def _clones(result: CloneResult, nulls: NullChecks) -> Answer:
             + ".",
         )
     if facts["test"] == "decal":
-        limits.append(
-            "The published decal test cannot call a complete knock-out, and overcalls on real counts."
-        )
+        limits.append("The published decal test cannot call a complete knock-out, and overcalls on real counts.")
     return Answer("Gene expression in clones", alarms, findings, checks, limits)

@@ -25,9 +25,7 @@ def overview(result: CloneResult) -> Iterator[Plot]:
     _dots(depths, clones["cells"], clones["mean_depth"], DOWN, 6)
     depths.axhline(result.facts["mean_depth"], color=INK, linestyle="--", linewidth=0.7)
     depths.set(title="Mean depth of each clone", xlabel="Cells", ylim=(0, None))
-    genes = result.dispersion[
-        result.dispersion["mu"] >= min(0.02, result.dispersion["mu"].max())
-    ].sort_values("mu")
+    genes = result.dispersion[result.dispersion["mu"] >= min(0.02, result.dispersion["mu"].max())].sort_values("mu")
     genes = genes.dropna(subset="theta")
     _dots(dispersion, genes["mu"], genes["raw_theta"], PLAIN)
     dispersion.plot(genes["mu"], genes["theta"], color=UP, linewidth=1.4)
@@ -68,9 +66,7 @@ def effects(result: CloneResult) -> Iterator[Plot]:
         figure, (axes,) = panels(1, 1, 2.6, top=0.15)
         _by_call(axes, pairs, distance / 1000, pairs["lfc"])
         axes.set(xlabel="Distance from the alteration to the gene's start (kb)", ylabel="log2 fold change")
-        yield Plot(
-            "distance", figure, "Effects against distance. Local effects gather on the left." + sampled
-        )
+        yield Plot("distance", figure, "Effects against distance. Local effects gather on the left." + sampled)
 
 
 def top_hits(result: CloneResult) -> Iterator[Plot]:
@@ -113,9 +109,7 @@ def top_hits(result: CloneResult) -> Iterator[Plot]:
 
 
 def evaluation(result: CloneResult) -> Iterator[Plot]:
-    errors = (
-        result.errors[np.isfinite(result.errors["expected_lfc"])] if len(result.errors) else result.errors
-    )
+    errors = result.errors[np.isfinite(result.errors["expected_lfc"])] if len(result.errors) else result.errors
     if errors.empty:
         return
     figure, (estimates, calls) = panels(2, 2, 2.2)
@@ -156,14 +150,10 @@ def null_checks(checks: NullChecks) -> Iterator[Plot]:
         qq.set(xlabel="Expected -log10 p", ylabel="Observed")
         qq.set_title(f"{name.capitalize()}: {verdict}", loc="left")
         edges = np.linspace(-5.125, 5.125, 42)
-        deviates.stairs(
-            np.histogram(own["z"].clip(-5, 5), edges, density=True)[0], edges, fill=True, color=PLAIN
-        )
+        deviates.stairs(np.histogram(own["z"].clip(-5, 5), edges, density=True)[0], edges, fill=True, color=PLAIN)
         deviates.plot(edges, np.exp(-(edges**2) / 2) / np.sqrt(2 * np.pi), color=INK, linewidth=0.8)
         deviates.set(xlabel="z")
-        pvalues.stairs(
-            *np.histogram(own["pvalue"], np.linspace(0, 1, 21), density=True), fill=True, color=PLAIN
-        )
+        pvalues.stairs(*np.histogram(own["pvalue"], np.linspace(0, 1, 21), density=True), fill=True, color=PLAIN)
         pvalues.axhline(1, color=INK, linewidth=0.8)
         pvalues.set(xlabel="p")
         for axes in (qq, deviates, pvalues):

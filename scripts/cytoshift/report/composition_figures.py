@@ -54,9 +54,7 @@ def sample_bars(fit: CompositionResult, colours: Mapping[str, str]) -> Iterator[
         for axes in (cells, by_sample) * bool(at):
             axes.axvline(members[0] - 0.5, color=INK, linewidth=0.9)
         if (room := int(len(members) / len(group) * 6.4 / 0.075)) >= 3:
-            cells.text(
-                members.mean(), 1.06, label(level, room), ha="center", transform=cells.get_xaxis_transform()
-            )
+            cells.text(members.mean(), 1.06, label(level, room), ha="center", transform=cells.get_xaxis_transform())
     _stack(by_group, pd.DataFrame(stack).groupby(group).mean().to_numpy(), fills)
     by_group.set(ylim=(0, 100), yticks=[], title="Group means")
     drawing.name_ticks(by_group, levels, 1.9)
@@ -75,19 +73,14 @@ def _stack(axes: Axes, values: np.ndarray, fills: list[str]) -> None:
     for top, own, fill in zip(tops.T, values.T, fills, strict=True):
         y = np.column_stack([top - own, top - own, top, top])
         axes.add_collection(
-            PolyCollection(np.dstack([x, y]), color=fill, linewidth=0, rasterized=len(values) >= 150)
-        )  # type: ignore[arg-type]
+            PolyCollection(list(np.dstack([x, y])), color=fill, linewidth=0, rasterized=len(values) >= 150)
+        )
     axes.set(xlim=(-0.5, len(values) - 0.5), ylim=(0, 1.05 * tops.max()))
 
 
 def _pages(fit: CompositionResult) -> Iterator[tuple[str, pd.Index]]:
     """Cell types, the most abundant first, in runs that fit a printed page."""
-    types = (
-        fit.counts.div(fit.counts.sum(axis=1), axis=0)
-        .mean()
-        .sort_values(ascending=False, kind="stable")
-        .index
-    )
+    types = fit.counts.div(fit.counts.sum(axis=1), axis=0).mean().sort_values(ascending=False, kind="stable").index
     for page, first in enumerate(range(0, min(len(types), 10 * _PANELS_PER_FIGURE), _PANELS_PER_FIGURE), 1):
         yield f"-{page}" * (page > 1), types[first : first + _PANELS_PER_FIGURE]
 
@@ -127,9 +120,7 @@ def proportions_by_group(fit: CompositionResult) -> Iterator[Plot]:
                 )
                 fitted = fit.groups[(fit.groups["cell_type"] == cell_type) & (fit.groups["split"] == name)]
                 x = fitted["level"].map(levels.index).to_numpy() + shift
-                axes.vlines(
-                    x, 100 * fitted["lower"], 100 * fitted["upper"], color=INK, linewidth=1.2, zorder=3
-                )
+                axes.vlines(x, 100 * fitted["lower"], 100 * fitted["upper"], color=INK, linewidth=1.2, zorder=3)
                 axes.plot(
                     x,
                     100 * fitted["proportion"],
@@ -189,12 +180,10 @@ def forests(fit: CompositionResult) -> Iterator[Plot]:
                 effects["absent_from"] != "",
             )
             axes.axvline(0, color=INK, linewidth=0.6)
-            axes.hlines(y, effects["lower"], effects["upper"], colors=tint, linewidth=1.5)
-            axes.scatter(estimate, y, 22, np.where(one_sided, "#FFFFFF", tint), edgecolors=tint, zorder=3)
+            axes.hlines(y, effects["lower"], effects["upper"], colors=list(tint), linewidth=1.5)
+            axes.scatter(estimate, y, 22, np.where(one_sided, "#FFFFFF", tint), edgecolors=list(tint), zorder=3)
             heading = [label(term, 30), label(f"{level} vs {baseline}", 30, 2), label(within, 30)]
-            axes.set(
-                title="\n".join(filter(None, heading)), xlabel="log2 fold change", ylim=(len(y) - 0.4, -0.6)
-            )
+            axes.set(title="\n".join(filter(None, heading)), xlabel="log2 fold change", ylim=(len(y) - 0.4, -0.6))
             axes.xaxis.set_major_locator(MaxNLocator(5))
             axes.set_yticks(y, [label(name, 34) if axes is grid[0] else "" for name in effects["cell_type"]])
             axes.grid(axis="y", color="#EEEEEE", linewidth=0.5)
@@ -238,5 +227,7 @@ def curves(fit: CompositionResult, colours: Mapping[str, str]) -> Iterator[Plot]
                 axes.locator_params(nbins=3)
             for axes in grid[::4]:
                 axes.set_ylabel("% of cells")
-            caption = f"Proportions along {covariate}. Points are samples; the line is a typical sample, with its 95% band."
+            caption = (
+                f"Proportions along {covariate}. Points are samples; the line is a typical sample, with its 95% band."
+            )
             yield Plot(f"curve-{number}{suffix}", figure, caption)

@@ -115,9 +115,7 @@ def name_ticks(axes: Axes, names: Iterable[object], room: float) -> None:
     if names_fit(texts, room):
         axes.set_xticks(range(len(texts)), texts)
     elif len(texts) * 0.11 < room:
-        axes.set_xticks(
-            range(len(texts)), texts, rotation=60, ha="right", rotation_mode="anchor", fontsize=7.5
-        )
+        axes.set_xticks(range(len(texts)), texts, rotation=60, ha="right", rotation_mode="anchor", fontsize=7.5)
     else:
         axes.set_xticks([])
 

@@ -17,9 +17,7 @@ _ADJUSTMENTS = {
 def methods_text(results: RunResults) -> list[str]:
     record = results.provenance
     config, versions = record["config"], record["versions"]
-    paragraphs = [
-        f"The analysis used cytoshift {versions['cytoshift'].partition('+')[0]}, with seed {record['seed']}."
-    ]
+    paragraphs = [f"The analysis used cytoshift {versions['cytoshift'].partition('+')[0]}, with seed {record['seed']}."]
     for name, fit in results.composition.items():
         section = config["composition"]["analyses"][name] if name else config["composition"]
         paragraphs.append(

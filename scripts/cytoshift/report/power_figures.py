@@ -18,9 +18,7 @@ def _curves(axes: Axes, table: pd.DataFrame, x: str, lines: str) -> list[Line2D]
     for number, (_, own) in enumerate(table.groupby(lines)):
         axes.fill_between(own[x], own["lower"], own["upper"], color=colour(number), alpha=0.18, linewidth=0)
         marker = drawing.MARKERS[number % len(drawing.MARKERS)]
-        handles += axes.plot(
-            own[x], own["power"], marker=marker, color=colour(number), markersize=3, linewidth=1.2
-        )
+        handles += axes.plot(own[x], own["power"], marker=marker, color=colour(number), markersize=3, linewidth=1.2)
     axes.axhline(0.8, color=INK, linestyle="--", linewidth=0.7)
     axes.set(ylim=(0, 1.02))
     return handles
@@ -54,13 +52,9 @@ def power_curves(power: PowerResult) -> Iterator[Plot]:
         figure, grid = panels(len(cases), 3, 1.7, top=0.55 + drawing.legend_height(len(cells)))
         for axes, ((lfc, cell_type), own) in zip(grid, cases, strict=True):
             handles = _curves(axes, own, "samples", "cells")
-            title = (
-                f"{label(cell_type, 24)} ({100 * own['proportion'].iloc[0]:.2g}%)\nlog2 fold change {lfc:g}"
-            )
+            title = f"{label(cell_type, 24)} ({100 * own['proportion'].iloc[0]:.2g}%)\nlog2 fold change {lfc:g}"
             axes.set(title=title, xlabel="Samples a group")
         for axes in grid[::3]:
             axes.set_ylabel("Power")
         drawing.legend(figure, handles, [f"{count:,} cells a sample" for count in cells])
-        yield Plot(
-            "composition", figure, "The chance that a real change in one cell type is called." + _CAPTION
-        )
+        yield Plot("composition", figure, "The chance that a real change in one cell type is called." + _CAPTION)

@@ -39,9 +39,7 @@ def sections(results: RunResults) -> Iterator[Section]:
 
 def type_colours(fits: list[CompositionResult]) -> dict[str, str]:
     """The most abundant types get the most distinct colours."""
-    ranked = (
-        name for fit in fits for name in fit.counts.sum().sort_values(ascending=False, kind="stable").index
-    )
+    ranked = (name for fit in fits for name in fit.counts.sum().sort_values(ascending=False, kind="stable").index)
     return {name: colour(index) for index, name in enumerate(dict.fromkeys(ranked))}
 
 
@@ -49,9 +47,7 @@ def composition_parts(fit: CompositionResult, colours: dict[str, str]) -> Parts:
     effects = fit.effects[[*_EFFECT_ORDER, *fit.effects.columns.drop(_EFFECT_ORDER)]].sort_values(
         "pvalue", kind="stable"
     )
-    effects = effects.drop(
-        columns=[name for name in ("within", "absent_from") if (effects[name] == "").all()]
-    )
+    effects = effects.drop(columns=[name for name in ("within", "absent_from") if (effects[name] == "").all()])
     return {
         "Effects": [
             *composition_figures.forests(fit),

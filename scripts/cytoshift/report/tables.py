@@ -14,9 +14,7 @@ class TableView(NamedTuple):
     name: str
     caption: str
     headers: list[tuple[str, str, bool]]  # shown, downloaded, and whether the column holds numbers
-    rows: list[
-        tuple[bool, list[tuple[str, str | None]]]
-    ]  # significant, then each cell's text and any other value
+    rows: list[tuple[bool, list[tuple[str, str | None]]]]  # significant, then each cell's text and any other value
 
 
 def table_view(name: str, table: pd.DataFrame, caption: str, whole: str = "") -> TableView:
@@ -26,8 +24,7 @@ def table_view(name: str, table: pd.DataFrame, caption: str, whole: str = "") ->
         table = table.head(_MOST_ROWS)
     numeric = [dtype.kind in "iuf" for dtype in table.dtypes]
     headers = [
-        (str(header), spreadsheet_text(str(header)), own)
-        for header, own in zip(table.columns, numeric, strict=True)
+        (str(header), spreadsheet_text(str(header)), own) for header, own in zip(table.columns, numeric, strict=True)
     ]
     called = table["significant"] if "significant" in table else [False] * len(table)
     rows = [

@@ -33,15 +33,14 @@ class _Call(ClonePower, Calling):
     test: str = Testing().test
 
 
-def simulate_scenario(
-    model: CountModel, power: ClonePower, test: Testing, scenario: int, seed: int
-) -> pd.DataFrame:
+def simulate_scenario(model: CountModel, power: ClonePower, test: Testing, scenario: int, seed: int) -> pd.DataFrame:
     """One experiment's pairs, with their truth and adjusted p-value. Scenarios are `power.scenarios`."""
     relative_depth, by_expression = power.scenarios[scenario]
     # Scenarios share their clones and genes, so that differences between them are not noise.
     rng = generator(seed, "clone power")
     sizes = np.resize(
-        np.unique(np.linspace(*power.clone_size, _MOST_SIZES).round().astype(int)), power.n_clones
+        np.unique(np.linspace(min(power.clone_size), max(power.clone_size), _MOST_SIZES).round().astype(int)),
+        power.n_clones,
     )
     cells = max(min(len(model.depth), _MOST_CELLS), sizes.sum(), 2 * sizes.max())
     depth = np.resize(rng.permutation(model.depth), cells) * relative_depth
@@ -55,9 +54,7 @@ def simulate_scenario(
     # Copies of the genes let each be changed in few clones, as in a real experiment, so the other cells stay put.
     genes = np.resize(genes, _MOST_GENES) if len(genes) else genes
     pairs = draw_pairs(np.arange(len(genes)), len(sizes), power, rng)
-    changed = with_effects(
-        CountModel(depth, model.shares[genes], model.theta[genes]), member, pairs, power.clone_sd
-    )
+    changed = with_effects(CountModel(depth, model.shares[genes], model.theta[genes]), member, pairs, power.clone_sd)
 
     store = store_in_memory(changed.slabs(derive_seed(seed, "clone power", scenario)), *changed.shape)
     store, layout = replace(store, depth=depth), lay_out_cells(depth)
@@ -121,7 +118,5 @@ def clone_power(like: Any = None, **keys: Any) -> PowerResult:
     call = _Call.parse(keys, "clone_power")
     test = Testing.parse({"test": call.test}, "clone_power")
     model = (Template.from_parameters(call, call.seed) if like is None else template_of(like)).model
-    scenarios = [
-        simulate_scenario(model, call, test, index, call.seed) for index in range(len(call.scenarios))
-    ]
+    scenarios = [simulate_scenario(model, call, test, index, call.seed) for index in range(len(call.scenarios))]
     return summarise_clone_power(scenarios, call, call.fdr)

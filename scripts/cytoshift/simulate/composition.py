@@ -26,24 +26,18 @@ def cell_types(parameters: CompositionParameters, like: CompositionResult | None
             {"proportion": parameters.proportions, "sd": parameters.sd, "donor_sd": parameters.donor_sd}
         )
     elif "sd" not in like.variability:
-        raise UserError(
-            "A multinomial fit has no variation between samples to simulate. Fit the default model."
-        )
+        raise UserError("A multinomial fit has no variation between samples to simulate. Fit the default model.")
     else:
         fitted = like.variability.set_index("cell_type")
         groupings = fitted[[f"sd_{name}" for name in like.facts["random"]]]
-        types = pd.DataFrame(
-            {"proportion": like.proportions.groupby("cell_type", sort=False)["proportion"].mean()}
-        )
+        types = pd.DataFrame({"proportion": like.proportions.groupby("cell_type", sort=False)["proportion"].mean()})
         types["sd"], types["donor_sd"] = fitted["sd"], np.sqrt((groupings**2).sum(axis=1).astype(float))
     return types.assign(proportion=types["proportion"] / types["proportion"].sum())
 
 
 def require_types(types: pd.DataFrame, names: Any, key: str) -> None:
     if unknown := [name for name in names if name not in types.index]:
-        raise UserError(
-            f"{key}: {examples(unknown)} is no cell type. The types are {examples(types.index, 20)}."
-        )
+        raise UserError(f"{key}: {examples(unknown)} is no cell type. The types are {examples(types.index, 20)}.")
 
 
 def draw_counts(

@@ -64,22 +64,17 @@ def simulate_studies(types: pd.DataFrame, power: CompositionPower, samples: int,
     parts = []
     for cell_type, lfc, cells in product(changed_types(types, power), power.lfc, power.cells):
         rng = generator(seed, "composition power", samples, cell_type, str(lfc), cells)
-        parameters = StudyParameters(
-            samples=[samples], cells=cells, lfc={cell_type: lfc}, paired=power.paired
-        )
+        parameters = StudyParameters(samples=[samples], cells=cells, lfc={cell_type: lfc}, paired=power.paired)
         test, at = ApproximateTest(parameters, len(types), rng), types.index.get_loc(cell_type)
         adjusted = [
-            test(draw_counts(types, test.group, test.donor, parameters, rng))[at]
-            for _ in range(power.replicates)
+            test(draw_counts(types, test.group, test.donor, parameters, rng))[at] for _ in range(power.replicates)
         ]
         described = {
             "cell_type": cell_type,
             "proportion": types["proportion"].iloc[at],
             "sd": types["sd"].iloc[at],
         }
-        parts.append(
-            pd.DataFrame(described | {"lfc": lfc, "cells": cells, "samples": samples, "p_adjusted": adjusted})
-        )
+        parts.append(pd.DataFrame(described | {"lfc": lfc, "cells": cells, "samples": samples, "p_adjusted": adjusted}))
     return pd.concat(parts, ignore_index=True)
 
 

@@ -41,9 +41,7 @@ class CountModel:
 
     def matrix(self, seed: int) -> sparse.csr_matrix:
         cell, gene, count = map(np.concatenate, zip(*self.slabs(seed), strict=True))
-        return sparse.csr_matrix(
-            (count, gene, np.searchsorted(cell, np.arange(self.shape[0] + 1))), self.shape
-        )
+        return sparse.csr_matrix((count, gene, np.searchsorted(cell, np.arange(self.shape[0] + 1))), self.shape)
 
     def _means(self, cells: slice, seed: int) -> np.ndarray:
         means = np.outer(self.depth[cells], self.shares)
@@ -54,15 +52,11 @@ class CountModel:
             means[changed.row, changed.col] *= np.exp2(changed.data)
         if self.member is not None and self.clone_sd:
             for cell, clone in zip(*self.member[cells].nonzero(), strict=True):
-                means[cell] *= np.exp(
-                    generator(seed, "inherited", clone).normal(0, self.clone_sd, self.shape[1])
-                )
+                means[cell] *= np.exp(generator(seed, "inherited", clone).normal(0, self.clone_sd, self.shape[1]))
         return means
 
 
-def simulate_counts(
-    depth: Any, shares: Any, lfc: Any = 0, theta: Any = 100, seed: int = 1
-) -> sparse.csr_matrix:
+def simulate_counts(depth: Any, shares: Any, lfc: Any = 0, theta: Any = 100, seed: int = 1) -> sparse.csr_matrix:
     """Cells x genes of negative-binomial counts with mean depth x share x 2^lfc.
 
     `depth` has a value for each cell and `shares` for each gene. `theta` is a number or has a value for each
@@ -79,12 +73,9 @@ def simulate_counts(
         raise UserError(f"simulate_counts: the sizes of the arguments do not agree ({error}).") from None
     if (
         not all(
-            own.ndim == 1 and own.size and np.isfinite(own).all() and own.min() >= 0
-            for own in (depth, shares, theta)
+            own.ndim == 1 and own.size and np.isfinite(own).all() and own.min() >= 0 for own in (depth, shares, theta)
         )
         or not theta.all()
     ):
-        raise UserError(
-            "simulate_counts: depth and shares must be vectors that are not negative, and theta positive."
-        )
+        raise UserError("simulate_counts: depth and shares must be vectors that are not negative, and theta positive.")
     return CountModel(depth, shares, theta, lfc).matrix(seed)

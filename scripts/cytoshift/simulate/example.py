@@ -25,9 +25,7 @@ def write_example(folder: Path, seed: int = 1) -> dict[str, Any]:
         donor_sd=0.3,
         lfc={"Plasmablast": 2, "NK": -1},
     )
-    parameters = ExperimentParameters(
-        cells=3000, genes=1000, depth=4000, n_clones=60, genes_per_lfc=1, null_genes=16
-    )
+    parameters = ExperimentParameters(cells=3000, genes=1000, depth=4000, n_clones=60, genes_per_lfc=1, null_genes=16)
     blueprint = design_experiment(Template.from_parameters(parameters, seed), parameters, seed)
     return {
         "report": {"title": "Simulated example"},

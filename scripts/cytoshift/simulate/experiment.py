@@ -108,18 +108,12 @@ def draw_pairs(
             )
             for clone in range(clones)
         ]
-    pairs = pd.DataFrame(np.concatenate(parts), columns=["clone", "gene", EXPECTED]).astype(
-        {"clone": int, "gene": int}
-    )
+    pairs = pd.DataFrame(np.concatenate(parts), columns=["clone", "gene", EXPECTED]).astype({"clone": int, "gene": int})
     return pairs.sort_values(["clone", "gene"], ignore_index=True)
 
 
-def with_effects(
-    model: CountModel, member: sparse.csr_array, pairs: pd.DataFrame, clone_sd: float
-) -> CountModel:
-    effects = sparse.csr_array(
-        (pairs[EXPECTED], (pairs["clone"], pairs["gene"])), (member.shape[1], model.shape[1])
-    )
+def with_effects(model: CountModel, member: sparse.csr_array, pairs: pd.DataFrame, clone_sd: float) -> CountModel:
+    effects = sparse.csr_array((pairs[EXPECTED], (pairs["clone"], pairs["gene"])), (member.shape[1], model.shape[1]))
     return replace(model, lfc=member @ effects, member=member, clone_sd=clone_sd)
 
 

@@ -35,7 +35,5 @@ def needed(table: pd.DataFrame, size: str) -> str:
 
 def change_words(lfc: float) -> str:
     fold = 2 ** abs(lfc)
-    size = {2: "twofold", 3: "threefold", 4: "fourfold", 8: "eightfold"}.get(
-        round(fold, 2), f"{fold:.3g}-fold"
-    )  # type: ignore[call-overload]
+    size = {2: "twofold", 3: "threefold", 4: "fourfold", 8: "eightfold"}.get(round(fold, 2), f"{fold:.3g}-fold")  # type: ignore[call-overload]
     return f"{'an' if size[0] in 'e8' else 'a'} {size} {'increase' if lfc > 0 else 'decrease'}"

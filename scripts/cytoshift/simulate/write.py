@@ -58,11 +58,11 @@ def _write_folder(blueprint: Blueprint, folder: Path, seed: int) -> None:
             text = io.BytesIO()
             mmwrite(
                 text,
-                sparse.coo_array((slab.count, (slab.gene, slab.cell)), (genes, cells)),
+                sparse.coo_array((slab.value, (slab.gene, slab.cell)), (genes, cells)),
                 symmetry="general",
             )
             body.write(igzip.compress(text.getvalue().split(b"\n", 3)[3], mtime=0))
-            entries += len(slab.count)
+            entries += len(slab.value)
         header = f"%%MatrixMarket matrix coordinate integer general\n{genes} {cells} {entries}\n"
         body.seek(0)
         with partial.open("wb") as whole:
@@ -83,12 +83,11 @@ def _write_h5(blueprint: Blueprint, path: Path, seed: int) -> None:
             group[key] = np.array([value.encode() for value in values])
         group["shape"] = [genes, cells]
         columns = [
-            group.create_dataset(key, (0,), np.int32, maxshape=(None,), chunks=(2**18,))
-            for key in ("indices", "data")
+            group.create_dataset(key, (0,), np.int32, maxshape=(None,), chunks=(2**18,)) for key in ("indices", "data")
         ]
         per_cell = np.zeros(cells + 1, np.int64)
         for slab in blueprint.model.slabs(seed):
-            for column, values in zip(columns, (slab.gene, slab.count), strict=True):
+            for column, values in zip(columns, (slab.gene, slab.value), strict=True):
                 column.resize((len(column) + len(values),))
                 column[len(column) - len(values) :] = values
             per_cell[1:] += np.bincount(slab.cell, minlength=cells)

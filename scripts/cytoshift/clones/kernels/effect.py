@@ -19,14 +19,14 @@ _SERIES_REACH = 0.08  # the first term left out is then below 3e-7 of the sum
 # Rows of a group's series: sums over reference cells of y w, m w and y^2 w / m, each times (m w)^k.
 _COUNT, _MEAN, _SQUARE = 0, 1, 2
 # Columns of a group's totals over its reference cells.
-CELLS, COUNTS, EXPECTED, _LARGEST_SHARE = 0, 1, 2, 3
+CELLS, COUNTS, EXPECTED, PEARSON, _LARGEST_SHARE = range(5)
 
 
 class Gene(NamedTuple):
     y: np.ndarray
     m: np.ndarray
     series: np.ndarray  # groups x 3 x TERMS
-    totals: np.ndarray  # groups x 4
+    totals: np.ndarray  # groups x 5
 
 
 class Clone(NamedTuple):
@@ -70,6 +70,14 @@ def expand(gene: Gene, theta: float, layout: CellLayout) -> None:
         totals = gene.totals[group]
         totals[CELLS], totals[COUNTS], totals[EXPECTED] = number, counts, expected
         totals[_LARGEST_SHARE] = min(b5 ** (1 / TERMS), 1.0)  # a norm, so no m w exceeds it
+        # The null model is fitted to all cells, so control cells may have a rate of their own.
+        rate = counts / expected if number < len(y) else 1.0
+        totals[PEARSON] = 0.0
+        for _ in range(30 if counts else 0):
+            score, information, _, totals[PEARSON] = _reference_sums(gene, layout, group, rate, theta)
+            if abs(score) < 1e-4 * information:
+                break
+            rate *= step_factor(score / information)
 
 
 @kernel
@@ -90,9 +98,7 @@ def _sums(
 
 
 @kernel
-def _series_sums(
-    series: np.ndarray, group: int, rate: float, theta: float
-) -> tuple[float, float, float, float]:
+def _series_sums(series: np.ndarray, group: int, rate: float, theta: float) -> tuple[float, float, float, float]:
     """What `_sums` gives for a group's reference cells, from its series."""
     count = mean = square = slope = 0.0
     for k in range(TERMS - 1, -1, -1):
@@ -102,6 +108,16 @@ def _series_sums(
         square = square * (1 - rate) + series[group, _SQUARE, k]
     score, pearson = count - rate * mean, square / rate - 2 * count + rate * mean
     return theta * score, theta * rate * (mean + slope), theta * rate * mean, theta * pearson
+
+
+@kernel
+def _reference_sums(
+    gene: Gene, layout: CellLayout, group: int, rate: float, theta: float
+) -> tuple[float, float, float, float]:
+    if abs(rate - 1) * gene.totals[group, _LARGEST_SHARE] < _SERIES_REACH:
+        return _series_sums(gene.series, group, rate, theta)
+    first, stop = layout.group_start[group], layout.group_start[group + 1]
+    return _sums(gene.y, gene.m, layout.reference, first, stop, rate, theta)
 
 
 @kernel
@@ -121,8 +137,7 @@ def fit_pair(
     from the null model, and the clone's expected total at a fold change of one.
     """
     y, m, inside, run_start, run_group, rates, own_step, coupling = clone
-    gene_y, gene_m, series, totals = gene
-    reference, group_start = layout.reference, layout.group_start
+    totals = gene.totals
     information = asymmetry = pearson = exposure = 0.0
     for _ in range(100):
         score = curvature = information = asymmetry = pearson = exposure = 0.0
@@ -130,12 +145,7 @@ def fit_pair(
             first, stop, group, rate = run_start[run], run_start[run + 1], run_group[run], rates[run]
             own = _sums(y, m, ones, first, stop, rate * fold, theta)
             part = _sums(y, m, inside, first, stop, rate, theta)
-            if abs(rate - 1) * totals[group, _LARGEST_SHARE] < _SERIES_REACH:
-                whole = _series_sums(series, group, rate, theta)
-            else:
-                whole = _sums(
-                    gene_y, gene_m, reference, group_start[group], group_start[group + 1], rate, theta
-                )
+            whole = _reference_sums(gene, layout, group, rate, theta)
             rest_score, rest_observed = whole[0] - part[0], max(whole[1] - part[1], 1e-12)
             rest_expected = max(whole[2] - part[2], 1e-12)
 
@@ -149,7 +159,7 @@ def fit_pair(
             rest_skew = 1 - 2 * whole[2] / (theta * totals[group, CELLS])
             information += rest_expected * share
             asymmetry += own[2] * own_skew * (1 - share) ** 3 - rest_expected * rest_skew * share**3
-            pearson += own[3] + whole[3] - part[3] - null_pearson(series, group, theta)
+            pearson += own[3] + whole[3] - part[3] - totals[group, PEARSON]
             for i in range(np.uint64(first), np.uint64(stop)):
                 exposure += m[i] * rate
 
@@ -165,8 +175,3 @@ def fit_pair(
         if largest < 1e-4:
             break
     return fold, information, asymmetry / (3 * information), pearson, exposure
-
-
-@kernel
-def null_pearson(series: np.ndarray, group: int, theta: float) -> float:
-    return theta * (series[group, _SQUARE, 0] - 2 * series[group, _COUNT, 0] + series[group, _MEAN, 0])

@@ -7,9 +7,7 @@ from cytoshift.compiled import kernel
 
 
 @kernel
-def load_gene(
-    entries: np.ndarray, offsets: np.ndarray, gene: int, position: np.ndarray, y: np.ndarray
-) -> None:
+def load_gene(entries: np.ndarray, offsets: np.ndarray, gene: int, position: np.ndarray, y: np.ndarray) -> None:
     y[:] = 0.0
     for slab in range(offsets.shape[1]):
         for entry in range(offsets[gene, slab], offsets[gene + 1, slab]):

@@ -6,24 +6,24 @@ from cytoshift.clones.kernels.effect import (
     CELLS,
     COUNTS,
     EXPECTED,
+    PEARSON,
     TERMS,
     Clone,
     Gene,
     expand,
     fit_pair,
-    null_pearson,
 )
 from cytoshift.clones.kernels.null_model import fit_null, load_gene
-from cytoshift.clones.kernels.permutation import Pool, permutation_z
-from cytoshift.clones.kernels.scores import BINS, Scores, fill_scores
+from cytoshift.clones.kernels.permutation import Pool, permutation_z, tail_floor
+from cytoshift.clones.kernels.scores import BINS, empty_scores, fill_scores
 from cytoshift.clones.membership import Membership
 from cytoshift.clones.strata import CellLayout
 from cytoshift.compiled import kernel
 
-FIELDS = ("clone_total", "rest_total", "fold", "information", "asymmetry", "pearson", "exposure", "edge", "z")
-_CLONE_TOTAL, _REST_TOTAL, _FOLD, _INFORMATION, _ASYMMETRY, _PEARSON, _EXPOSURE, _EDGE, _Z = range(
-    len(FIELDS)
-)
+# The rows of the output.
+FIELDS = ("total", "rest_total", "fold", "information", "asymmetry", "pearson", "exposure", "edge", "z", "floor")
+_TOTAL, _REST_TOTAL, _FOLD, _INFORMATION, _ASYMMETRY, _PEARSON, _EXPOSURE, _EDGE, _Z, _FLOOR = range(len(FIELDS))
+_FEW_CELLS = 100
 
 
 @kernel
@@ -41,14 +41,12 @@ def fit_genes(
 ) -> np.ndarray:
     """FIELDS x pairs. A gene whose theta is NaN is only counted.
 
-    `clone_means` (2 x genes x clones, or empty) gets every clone's log ratio to the null, and its variance.
+    `clone_means` (2 x genes x clones) gets every clone's log ratio to the null, and its variance.
     """
     cells, groups, strata = len(layout.depth), len(layout.group_start) - 1, len(layout.stratum_group)
     largest = max(np.diff(clones.start).max(), 1)
-    gene = Gene(np.empty(cells), np.empty(cells), np.empty((groups, 3, TERMS)), np.empty((groups, 4)))
-    scores = Scores(
-        np.empty(cells, np.int32), np.empty((strata, BINS)), np.empty((strata, 4)), np.empty(strata)
-    )
+    gene = Gene(np.empty(cells), np.empty(cells), np.empty((groups, 3, TERMS)), np.empty((groups, 5)))
+    scores = empty_scores(cells, strata)
     clone = Clone(
         np.empty(largest), np.empty(largest), np.empty(largest), np.zeros(groups + 1, np.int64),
         np.empty(groups, np.int64), np.empty(groups), np.empty(groups), np.empty(groups),
@@ -72,12 +70,10 @@ def fit_genes(
         if fitted:
             fit_null(y, theta, layout, gene.m)
             expand(gene, theta, layout)
-            for group in range(groups):
-                pearson += null_pearson(gene.series, group, theta)
+            pearson = gene.totals[:, PEARSON].sum()
             if permute:
                 count_step = fill_scores(y, gene.m, theta, layout, scores)
-            if clone_means.size:
-                _fill_clone_means(y, gene.m, theta, pearson / cells, clones, clone_means[:, g])
+            _fill_clone_means(y, gene.m, theta, pearson / gene.totals[:, CELLS].sum(), clones, clone_means[:, g])
 
         for pair in range(pair_start[g], pair_start[g + 1]):
             members = clones.cell[clones.start[pair_clone[pair]] : clones.start[pair_clone[pair] + 1]]
@@ -85,7 +81,7 @@ def fit_genes(
             for cell in members:
                 total += y[cell]
                 inside += y[cell] * reference[cell]
-            out[_CLONE_TOTAL, pair], out[_REST_TOTAL, pair] = total, reference_total - inside
+            out[_TOTAL, pair], out[_REST_TOTAL, pair] = total, reference_total - inside
             if not fitted:
                 continue
             runs, fold, edge = _load_clone(members, gene, layout, clone)
@@ -94,8 +90,9 @@ def fit_genes(
                 out[_FOLD, pair], out[_INFORMATION, pair], out[_ASYMMETRY, pair] = fit[:3]
                 out[_PEARSON, pair], out[_EXPOSURE, pair], out[_EDGE, pair] = pearson + fit[3], fit[4], edge
                 if permute:
-                    step = count_step if total else 1.0  # no smaller count to step down to
-                    out[_Z, pair] = permutation_z(members, scores, step, stratum, reference, pool)
+                    z = out[_Z, pair] = permutation_z(members, scores, count_step, total == 0, stratum, reference, pool)
+                    if abs(z) > 1 and len(members) <= _FEW_CELLS:
+                        out[_FLOOR, pair] = tail_floor(members, scores, stratum, reference, z > 0)
     return out
 
 

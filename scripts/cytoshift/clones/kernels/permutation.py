@@ -15,7 +15,7 @@ _SADDLEPOINT_FROM = 1.6
 _SMALL_SHARE = 0.01  # up to this share of a stratum, drawing with replacement is as good, and never less safe
 _LARGEST_TILT = 5.0
 # A sum is seldom the very lowest of its step, so the half-step correction is eased by this log factor in p.
-_TIE_ALLOWANCE = np.log(1.3)
+_TIE_ALLOWANCE = np.log(1.35)
 
 
 class Pool(NamedTuple):
@@ -33,12 +33,13 @@ def permutation_z(
     cells: np.ndarray,
     scores: Scores,
     count_step: float,
+    no_counts: bool,
     stratum: np.ndarray,
     reference: np.ndarray,
     pool: Pool,
 ) -> float:
     """The normal deviate with the same tail probability as the clone's sum. NaN if no cell could differ."""
-    of_cell, _, moments, zero_spread = scores
+    of_cell, _, _, moments, zero_spread = scores
     pool_stratum, pool_drawn, pool_size = pool.stratum, pool.drawn, pool.size
     strata = at = 0
     observed = mean = variance = third = smear = 0.0
@@ -61,12 +62,7 @@ def permutation_z(
         finite = drawn * (size - drawn) / (size - 1)
         observed, mean = observed + total, mean + drawn * centre
         variance += finite * (s2 * inverse - centre**2)
-        third += (
-            finite
-            * (size - 2 * drawn)
-            / max(size - 2, 1)
-            * ((s3 - 3 * centre * s2) * inverse + 2 * centre**3)
-        )
+        third += finite * (size - 2 * drawn) / max(size - 2, 1) * ((s3 - 3 * centre * s2) * inverse + 2 * centre**3)
         smear += drawn * zero_spread[s]
     if strata == 0:
         return np.nan
@@ -81,9 +77,27 @@ def permutation_z(
     sd = np.sqrt(variance)
     z = _gamma_deviate(excess / sd, side * third / (variance * sd))
     if z > _SADDLEPOINT_FROM or excess > 2 * _SADDLEPOINT_FROM * sd:
+        if no_counts:  # there is no lower step, and the saddlepoint resolves the order within this one
+            excess = distance - 0.5
         _fill_pool(cells, scores, stratum, reference, pool, strata)
         z = _saddlepoint(pool, strata, side, mean + side * excess, min(excess / variance, z / sd))
     return side * max(z, 0.0)
+
+
+@kernel
+def tail_floor(cells: np.ndarray, scores: Scores, stratum: np.ndarray, reference: np.ndarray, upper: bool) -> float:
+    """The chance that every cell is matched or outdone, which the tail probability cannot be below.
+
+    It matters where a few cells all have the lowest or the highest score, and smooth approximations fail.
+    """
+    of_cell, below = scores.of_cell, scores.below
+    chance, taken, previous = np.exp(-_TIE_ALLOWANCE), 0.0, -1
+    for cell in cells:
+        s, outside = stratum[cell], 1.0 - reference[cell]
+        taken, previous = taken + 1 if s == previous else 0.0, s
+        matching = below[s, BINS] - below[s, of_cell[cell]] if upper else below[s, of_cell[cell] + 1]
+        chance *= max(matching - taken, 1.0) / (below[s, BINS] + len(cells) * outside)
+    return chance
 
 
 @kernel
@@ -171,9 +185,7 @@ def _cumulants(pool: Pool, strata: int, tilt: float, complete: bool) -> tuple[fl
         variance += s2 - s1 * s1 / s0
         if complete:
             share = drawn / size
-            generating += drawn * (np.log(share / (1 - share) / odds) + tilt * middle) + size * np.log1p(
-                -share
-            )
+            generating += drawn * (np.log(share / (1 - share) / odds) + tilt * middle) + size * np.log1p(-share)
             for b in range(BINS):
                 if histogram[row, b] > 0:
                     generating += histogram[row, b] * np.log1p(odds * tilted[b])

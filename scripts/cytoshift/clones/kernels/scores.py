@@ -21,14 +21,21 @@ _FLOOR_IN_SD = 5.0
 class Scores(NamedTuple):
     of_cell: np.ndarray
     histogram: np.ndarray  # strata x BINS, over reference cells
+    below: np.ndarray  # strata x (BINS + 1): the histogram's running sum
     moments: np.ndarray  # strata x 4: sums of score^0 to score^3, over reference cells
     zero_spread: np.ndarray  # for each stratum, the variance of the score that a count of zero would get
 
 
 @kernel
+def empty_scores(cells: int, strata: int) -> Scores:
+    histogram, below = np.empty((strata, BINS)), np.zeros((strata, BINS + 1))
+    return Scores(np.empty(cells, np.int32), histogram, below, np.empty((strata, 4)), np.empty(strata))
+
+
+@kernel
 def fill_scores(y: np.ndarray, m: np.ndarray, theta: float, layout: CellLayout, scores: Scores) -> float:
     """Returns the step in score from one count to the next."""
-    of_cell, histogram, moments, zero_spread = scores
+    of_cell, histogram, below, moments, zero_spread = scores
     reference, stratum = layout.reference, layout.stratum
     variance = square = 0.0
     for i in range(len(y)):
@@ -57,9 +64,10 @@ def fill_scores(y: np.ndarray, m: np.ndarray, theta: float, layout: CellLayout, 
         n = s1 = s2 = s3 = 0.0
         for b in range(BINS):
             cells = histogram[s, b]
+            below[s, b + 1] = n + cells
             n, s1, s2, s3 = n + cells, s1 + cells * b, s2 + cells * b * b, s3 + cells * b * b * b
         moments[s, 0], moments[s, 1], moments[s, 2], moments[s, 3] = n, s1, s2, s3
-        stop = np.searchsorted(stratum, s + 1)
+        stop = int(np.searchsorted(stratum, s + 1))
         zero_spread[s] = _zero_variance(m[first:stop], theta) * scale * scale
         first = stop
     return count_step * scale

@@ -1,0 +1,255 @@
+"""Calibration and power of the clone test."""
+
+import anndata
+import numpy as np
+import pandas as pd
+from common import clone_data, main
+from guarded_score_test import guarded_pvalue
+from scipy import special
+
+import cytoshift
+from cytoshift.clones.dispersion import dispersion_table
+from cytoshift.clones.engine import Pairs, compare_pairs
+from cytoshift.clones.experiment import Experiment
+from cytoshift.clones.kernels.scores import empty_scores, fill_scores
+from cytoshift.clones.membership import membership
+from cytoshift.clones.strata import lay_out_cells
+from cytoshift.config.clones import TestOptions
+from cytoshift.io.h5ad import from_anndata
+from cytoshift.io.matrix import Matrix
+from cytoshift.io.store import store_in_memory
+from cytoshift.multiple_testing import adjust
+
+REAL = ("pbmc3k", "gasperini_k562", "larry")
+NULL_PAIRS = 200_000
+
+
+def totals(adata, axis):
+    return np.asarray(adata.X.sum(axis)).ravel()
+
+
+def assigned(adata, sets):
+    clone = np.repeat(np.arange(len(sets)), [len(cells) for cells in sets])
+    return pd.DataFrame({"cell": adata.obs_names[np.concatenate(sets)], "clone": clone})
+
+
+def with_batch_effect(adata, rng):
+    """Half the cells keep a random 30 to 100% of each gene's counts."""
+    second, counts = rng.random(adata.n_obs) < 0.5, adata.X.tocoo()
+    counts.data = rng.binomial(
+        counts.data, np.where(second[counts.row], rng.uniform(0.3, 1, adata.n_vars)[counts.col], 1)
+    )
+    return anndata.AnnData(counts.tocsr(), adata.obs.assign(batch=np.where(second, "b", "a")), adata.var)
+
+
+def nulls(data):
+    """Random sets of real cells, 200,000 pairs a run and three runs a row. The last column is for mu >= 1.5."""
+    rng = np.random.default_rng(1)
+    for name in REAL:
+        plain = clone_data(data, name)
+        for draw, power in (("uniform", 0), ("by depth", 1), ("by 1/depth", -1), ("in one batch", 0)):
+            adata = with_batch_effect(plain, rng) if draw == "in one batch" else plain
+            weight = totals(adata, 1).clip(1).astype(float) ** power * (
+                adata.obs["batch"] == "b" if "batch" in adata.obs else 1
+            )
+            weight = np.asarray(weight / weight.sum())
+            clones = NULL_PAIRS // (totals(adata, 0) >= 0.05 * adata.n_obs).sum() + 1
+            for smallest, largest in ((2, 30), (100, min(2000, adata.n_obs // 4))):
+                runs = []
+                for _ in range(3):
+                    sets = [
+                        rng.choice(adata.n_obs, rng.integers(smallest, largest + 1), False, weight)
+                        for _ in range(clones)
+                    ]
+                    runs.append(
+                        cytoshift.compare_clones(adata, assigned(adata, sets), "all", covariates=list(adata.obs))
+                    )
+                tested = pd.concat(runs).dropna(subset="pvalue")
+                yield {
+                    "data": name,
+                    "cells": f"{smallest}-{largest}",
+                    "drawn": draw,
+                    "discoveries": tested["significant"].sum() / 3,
+                    "p<0.001 / nominal": (tested["pvalue"] < 0.001).mean() * 1000,
+                    "p<0.05": (tested["pvalue"][tested["mu"] >= 1.5] < 0.05).mean(),
+                }
+
+
+def planted(adata, genes, sets, fold, rng):
+    """These genes' counts, thinned in each one's clone or, for an increase, in all other cells."""
+    counts = adata.X[:, genes].tocsc()
+    for column, cells in enumerate(sets):
+        entries = slice(counts.indptr[column], counts.indptr[column + 1])
+        thinned = np.isin(counts.indices[entries], cells) == (fold < 1)
+        counts.data[entries] = rng.binomial(counts.data[entries], np.where(thinned, min(fold, 1 / max(fold, 1e-9)), 1))
+    depth = totals(adata, 1)
+    return anndata.AnnData(
+        counts, pd.DataFrame({"depth": depth}, adata.obs_names), pd.DataFrame(index=map(str, range(len(genes))))
+    )
+
+
+def gene_thetas(adata):
+    return cytoshift.compare_clones(adata, assigned(adata, [[0, 1]]), "all")["theta"].to_numpy()
+
+
+def power(data):
+    """Share of 1,500 planted changes with p < 0.001, in clones of 5 to 20 cells and genes with mu >= 1."""
+    rng = np.random.default_rng(2)
+    for name in REAL:
+        adata = clone_data(data, name)[:10_000].copy()
+        theta, eligible = gene_thetas(adata), np.flatnonzero(totals(adata, 0) >= adata.n_obs)
+        for fold in (0, 0.25, 0.5, 2, 4):
+            genes = rng.choice(eligible, 1500)
+            sets = [rng.choice(adata.n_obs, rng.integers(5, 21), replace=False) for _ in genes]
+            changed = planted(adata, genes, sets, fold, rng)
+            pairs = pd.DataFrame({"clone": range(len(genes)), "gene": changed.var_names})
+            keys = {"theta": pd.Series(theta[genes], changed.var_names), "depth_column": "depth", "min_x": 0}
+            row = {"data": name, "fold": fold}
+            for test in ("calibrated", "decal"):
+                row[test] = (
+                    cytoshift.compare_clones(changed, assigned(adata, sets), pairs, test=test, **keys)["pvalue"] < 0.001
+                ).mean()
+            depth = changed.obs["depth"].to_numpy(float)
+            guarded = [
+                guarded_pvalue(changed.X[:, at].toarray().ravel(), depth, theta[gene], sets[at])
+                for at, gene in enumerate(genes)
+            ]
+            yield row | {"guarded score": np.mean(np.array(guarded) < 0.001)}
+
+
+def permutations(data):
+    """One-sided p over that of a million permutations, for cell sets at tails from 0.1 down to 1e-4."""
+    rng = np.random.default_rng(3)
+    for name in REAL:
+        adata = clone_data(data, name)
+        store = store_in_memory(Matrix([from_anndata(adata, None)]).slabs(), *adata.shape)
+        layout = lay_out_cells(store.depth)
+        table = dispersion_table(store, layout)
+        strata, ratios = len(layout.stratum_group), []
+        for size in (2, 5, 12, 30, 150):
+            for mean in (0.08, 0.3, 1, 3, 15):
+                gene = np.abs(np.log(table["mu"].clip(1e-9) / mean)).argmin()
+                experiment = Experiment(store, layout, None, table["theta"].to_numpy())
+                scores = empty_scores(len(layout.depth), strata)
+                fill_scores(*experiment.null_fit(gene), table["theta"][gene], layout, scores)
+                sets = _random_sets(layout, rng.choice(layout.stratum, size, replace=False), rng)
+                sums = scores.of_cell[sets].sum(1)
+                ranks = np.array([100, 300, 1000, 10_000, 100_000])
+                chosen = np.argsort(sums)[np.r_[ranks, -ranks]]
+                exact = np.r_[
+                    [(sums <= sums[at]).mean() for at in chosen[:5]], [(sums >= sums[at]).mean() for at in chosen[5:]]
+                ]
+                clones = membership(np.repeat(np.arange(10), size), sets[chosen].ravel(), 10)
+                z = compare_pairs(
+                    Experiment(store, layout, clones, experiment.theta),
+                    Pairs(np.arange(10), np.full(10, gene)),
+                    TestOptions(),
+                )["z"]
+                ratios += list((special.ndtr(z * np.repeat([1, -1], 5)) / exact)[exact < 0.2])
+        ratios = np.array(ratios)
+        yield {
+            "data": name,
+            "cases": len(ratios),
+            "lowest": ratios.min(),
+            "median": np.median(ratios),
+            "below 1/1.5": (ratios < 1 / 1.5).sum(),
+            "above 1.5": (ratios > 1.5).sum(),
+        }
+
+
+def _random_sets(layout, strata, rng, count=1_000_000):
+    """Sets with one cell, without replacement, for each entry of `strata`."""
+    parts = []
+    for stratum, size in zip(*np.unique(strata, return_counts=True), strict=True):
+        cells = np.flatnonzero(layout.stratum == stratum).astype(np.int32)
+        chosen = np.empty((size, count), np.int32)
+        for step, top in enumerate(range(len(cells) - size, len(cells))):  # Floyd's algorithm
+            pick = rng.integers(0, top + 1, count, np.int32)
+            chosen[step] = np.where((chosen[:step] == pick).any(0), top, pick)
+        parts.append(cells[chosen])
+    return np.vstack(parts).T
+
+
+def between_clones(data):
+    """Simulated clones that inherit differences in every gene; 10 runs a row, 5% of pairs changed fourfold."""
+    for clones, sd in ((20, 0.3), (100, 0.15), (100, 0.3)):
+        runs = []
+        for seed in range(10):
+            keys = {
+                "n_clones": clones,
+                "clone_size": [5, 40],
+                "clone_sd": sd,
+                "lfc": [-2, 2],
+                "genes_per_lfc": 2,
+                "null_genes": 76,
+            }
+            runs.append(
+                cytoshift.compare_clones(
+                    *cytoshift.simulate_experiment(seed=seed, genes=8000, depth=30_000, cells=3000, **keys)
+                )
+            )
+        for column in ("p_adjusted", "p_adjusted_between"):
+            called = [run["expected_lfc"][run[column] < 0.05] for run in runs]
+            yield {
+                "clones": clones,
+                "clone_sd": sd,
+                "column": column,
+                "fdr": np.mean([(own == 0).sum() / max(len(own), 1) for own in called]),
+                "power": np.mean([(own != 0).sum() for own in called]) / (4 * clones),
+            }
+
+
+def tapseq(data):
+    """schraivogel_tapseq against non-targeting cells, on the pairs of the stored sceptre results."""
+    folder, adata = data / "clones" / "schraivogel_tapseq", clone_data(data, "schraivogel_tapseq")
+    adata.obs["batch"] = adata.obs_names.str.split("-").str[0]
+    guides = pd.read_csv(folder / "assignments_t5.csv").rename(columns={"gRNA": "clone"})
+    for single in (False, True):
+        cells = guides[~guides["cell"].duplicated(keep=False)] if single else guides
+        for kind in ("power_check", "calibration_check"):
+            stored = pd.read_csv(folder / f"sceptre_{kind}.tsv", sep="\t").dropna(subset="p_value")
+            keys = {"controls": "*non-targeting*", "covariates": "batch", "min_mu": 0, "fdr": 0.1}
+            ours = cytoshift.compare_clones(adata, cells, stored[["grna_id", "response_id"]], **keys)
+            theirs = adjust(stored["p_value"].to_numpy())
+            yield {
+                "cells": "with one guide" if single else "all",
+                "pairs": f"{len(stored)} of the {kind}",
+                **{f"ours at {fdr}": (ours["p_adjusted"] < fdr).sum() for fdr in (0.05, 0.1)},
+                **{f"sceptre at {fdr}": (theirs < fdr).sum() for fdr in (0.05, 0.1)},
+            }
+
+
+def predicted_power(data):
+    """The power analysis against changes planted in the same real matrix, with the same mix of pairs."""
+    rng = np.random.default_rng(4)
+    for name in ("decal_simulated", "gasperini_k562", "pbmc3k"):
+        adata = clone_data(data, name)[:10_000].copy()
+        theta, eligible = gene_thetas(adata), np.flatnonzero(totals(adata, 0) >= adata.n_obs)
+        for folds in ([-2, -1, 1, 2],) if name == "decal_simulated" else ([-2, -1],):
+            result = cytoshift.clone_power(adata, lfc=folds, relative_depths=1)
+            predicted = result.tables["clones_by_depth"].set_index("lfc")["power"]
+            measured = {}
+            if name != "decal_simulated":
+                runs = []
+                for lfc, count in ((-2, 600), (-1, 600), (0, 3000)):
+                    genes = rng.choice(eligible, count)
+                    sets = [rng.choice(adata.n_obs, rng.integers(5, 21), replace=False) for _ in genes]
+                    changed = planted(adata, genes, sets, 2.0**lfc, rng)
+                    pairs = pd.DataFrame({"clone": range(count), "gene": changed.var_names, "truth": lfc})
+                    keys = {"theta": pd.Series(theta[genes], changed.var_names), "depth_column": "depth"}
+                    runs.append(cytoshift.compare_clones(changed, assigned(adata, sets), pairs, **keys))
+                runs = pd.concat(runs, ignore_index=True)
+                measured = pd.Series(adjust(runs["pvalue"].to_numpy()) < 0.05).groupby(runs["truth"]).mean()
+            for lfc in folds:
+                fdr = result.tables["clones_false_calls"]["observed_fdr"].item()
+                yield {
+                    "data": name,
+                    "lfc": lfc,
+                    "predicted": predicted[lfc],
+                    "planted": measured.get(lfc),
+                    "simulated fdr": fdr,
+                }
+
+
+if __name__ == "__main__":
+    main(__doc__, [nulls, power, permutations, between_clones, tapseq, predicted_power])

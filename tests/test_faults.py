@@ -1,0 +1,72 @@
+"""Killed runs, damaged files and full disks end in the same tables."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from helpers import CYTOSHIFT, cytoshift, result_tables, small_project, write_config
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    write_config(folder, small_project(folder))
+    start = time.monotonic()
+    cytoshift("run", "config.yaml", cwd=folder)
+    return folder, result_tables(folder / "results"), time.monotonic() - start
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "project", ignore=shutil.ignore_patterns("results", ".snakemake"))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_killed_run_resumes_to_the_same_tables(finished, project, seed):
+    _, tables, seconds = finished
+    running = subprocess.Popen(
+        [*CYTOSHIFT, "run", "config.yaml"],
+        cwd=project,
+        start_new_session=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    time.sleep(np.random.default_rng(seed).uniform(0.1, 0.95) * seconds)
+    os.killpg(running.pid, signal.SIGKILL)
+    running.wait()
+    left = result_tables(project / "results")
+    assert left == {path: tables[path] for path in left}
+    cytoshift("run", "config.yaml", cwd=project)
+    assert result_tables(project / "results") == tables
+
+
+def test_a_truncated_chain_is_sampled_again(finished, project):
+    cytoshift("run", "config.yaml", cwd=project)
+    chains = sorted(project.glob("results/work/composition/attempt.1/chain-*.npz"))
+    untouched = chains[1].stat().st_mtime_ns
+    chains[0].write_bytes(chains[0].read_bytes()[:5000])
+    (project / "results/composition/effects.tsv").unlink()
+    cytoshift("run", "config.yaml", cwd=project)
+    assert result_tables(project / "results") == finished[1]
+    assert chains[1].stat().st_mtime_ns == untouched
+
+
+def test_a_write_that_fails_halfway_is_named_and_leaves_no_partial_result(finished, project):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    command = [*CYTOSHIFT, "run", "config.yaml", "--keep-going"]
+    done = subprocess.run(command, cwd=project, preexec_fn=limit_file_size, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "File too large" in done.stderr
+    assert "Log: results/logs/store_counts.log" in done.stderr
+    assert not (project / "results/work/clones/counts.bin").exists()
+    cytoshift("run", "config.yaml", cwd=project)
+    assert result_tables(project / "results") == finished[1]

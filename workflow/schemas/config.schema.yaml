@@ -1,0 +1,722 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+$defs:
+  Analysis:
+    additionalProperties: false
+    properties:
+      counts:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of samples x cell types, wide or long.
+        title: Counts
+      cells:
+        anyOf:
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `counts`: a table with one row per cell, or an `.h5ad`; or a list of such files.'
+        title: Cells
+      samples:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of covariates, one row per sample. Optional where they stand in `counts` or `cells`.
+        title: Samples
+      sample_column:
+        default: sample
+        description: Column that names the sample.
+        title: Sample Column
+        type: string
+      cell_type_column:
+        default: cell_type
+        description: Column that names the cell type, in `cells` or in long `counts`.
+        title: Cell Type Column
+        type: string
+      count_column:
+        default: count
+        description: Column of counts, in long `counts`.
+        title: Count Column
+        type: string
+      ignore_columns:
+        default: []
+        description: Columns of numbers in wide `counts` that are neither cell types nor in the formula.
+        items:
+          type: string
+        title: Ignore Columns
+        type: array
+      formula:
+        description: Covariates, interactions and random intercepts, such as `~ age_group * sex + (1 | donor)`.
+        title: Formula
+        type: string
+      model:
+        default: overdispersed
+        description: '`multinomial` is the published model, which allows no variation between samples.'
+        enum:
+        - overdispersed
+        - multinomial
+        title: Model
+        type: string
+      categorical:
+        default: []
+        description: Columns of numbers to treat as categories.
+        items:
+          type: string
+        title: Categorical
+        type: array
+      subset:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: 'Keep only samples with these values, such as `{tissue: [blood, marrow]}`.'
+        title: Subset
+        type: object
+      chains:
+        default: 4
+        description: Markov chains. Each is a job.
+        maximum: 64
+        minimum: 2
+        title: Chains
+        type: integer
+      draws:
+        anyOf:
+        - const: auto
+          type: string
+        - maximum: 100000
+          minimum: 20
+          type: integer
+        default: auto
+        description: Draws kept from each chain. `auto` is 2,000, or 1,000 past 2,000 sample and cell type combinations.
+        title: Draws
+      max_attempts:
+        default: 3
+        description: How often to sample, each time longer and with smaller steps, until the chains converge.
+        maximum: 5
+        minimum: 1
+        title: Max Attempts
+        type: integer
+      baseline:
+        additionalProperties:
+          type: string
+        default: {}
+        description: Each covariate's level to compare with. Otherwise its first level.
+        title: Baseline
+        type: object
+      levels:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: Order of a covariate's levels in tables and figures. Otherwise alphabetical.
+        title: Levels
+        type: object
+      contrasts:
+        anyOf:
+        - enum:
+          - baseline
+          - pairwise
+          type: string
+        - items:
+            $ref: '#/$defs/NamedContrast'
+          type: array
+        default: baseline
+        description: Each level against its baseline, all pairs of levels, or a list of contrasts.
+        title: Contrasts
+      adjust_for:
+        default: []
+        description: Terms of the formula that are fitted but not tested.
+        items:
+          type: string
+        title: Adjust For
+        type: array
+      per:
+        additionalProperties:
+          exclusiveMinimum: 0
+          type: number
+        default: {}
+        description: 'Unit of a numeric covariate''s effect, such as `{age: 10}`. Otherwise 1.'
+        title: Per
+        type: object
+    required:
+    - formula
+    title: Analysis
+    type: object
+  ClonePower:
+    additionalProperties: false
+    properties:
+      cells:
+        default: 5000
+        description: Cells, where there is no matrix to model.
+        maximum: 20000000
+        minimum: 10
+        title: Cells
+        type: integer
+      genes:
+        default: 5000
+        description: Genes, where there is no matrix.
+        maximum: 100000
+        minimum: 2
+        title: Genes
+        type: integer
+      depth:
+        default: 8000
+        description: A cell's median total count, where there is no matrix.
+        exclusiveMinimum: 0
+        maximum: 1000000.0
+        title: Depth
+        type: number
+      depth_sd:
+        default: 0.45
+        description: SD of the log of that total.
+        maximum: 5
+        minimum: 0
+        title: Depth Sd
+        type: number
+      share_sd:
+        default: 1.9
+        description: SD of the log of the genes' shares of it.
+        maximum: 5
+        minimum: 0
+        title: Share Sd
+        type: number
+      theta:
+        default: 8
+        description: The genes' median negative-binomial theta, where there is no matrix.
+        exclusiveMinimum: 0
+        title: Theta
+        type: number
+      theta_sd:
+        default: 0.7
+        description: SD of log theta.
+        maximum: 5
+        minimum: 0
+        title: Theta Sd
+        type: number
+      n_clones:
+        default: 100
+        description: Number of clones.
+        maximum: 100000
+        minimum: 1
+        title: N Clones
+        type: integer
+      clone_size:
+        default:
+        - 5
+        - 20
+        description: Cells in the smallest and in the largest clone.
+        items:
+          maximum: 20000000
+          minimum: 1
+          type: integer
+        maxItems: 2
+        minItems: 1
+        title: Clone Size
+        type: array
+      lfc:
+        default:
+        - -2
+        - -1
+        - 1
+        - 2
+        description: True log2 fold changes.
+        items:
+          maximum: 10
+          minimum: -30
+          type: number
+        title: Lfc
+        type: array
+      genes_per_lfc:
+        default: 20
+        description: Genes that each clone changes by each `lfc`.
+        minimum: 1
+        title: Genes Per Lfc
+        type: integer
+      null_genes:
+        default: 100
+        description: Unchanged genes that each clone is paired with.
+        minimum: 0
+        title: Null Genes
+        type: integer
+      min_mu:
+        default: 1
+        description: Only genes with at least this mean count are paired.
+        minimum: 0
+        title: Min Mu
+        type: number
+      clone_sd:
+        default: 0
+        description: SD of the differences in log expression that clones inherit, in every gene.
+        maximum: 5
+        minimum: 0
+        title: Clone Sd
+        type: number
+      relative_depths:
+        default:
+        - 0.5
+        - 1
+        - 2
+        description: Sequencing depths to try, as multiples of the matrix's or of `depth`.
+        items:
+          exclusiveMinimum: 0
+          maximum: 100
+          type: number
+        maxItems: 30
+        minItems: 1
+        title: Relative Depths
+        type: array
+    title: ClonePower
+    type: object
+  Clones:
+    additionalProperties: false
+    properties:
+      layer:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'Where an `.h5ad` keeps its counts: `X`, `raw` or a layer''s name. Otherwise the place that has counts.'
+        title: Layer
+      matrix:
+        anyOf:
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        description: Cell Ranger folder, 10x `.h5` or `.h5ad`; or a list of them; or several by library name.
+        title: Matrix
+      genome:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The genome to read from a Cell Ranger 2 `.h5` that holds several.
+        title: Genome
+      cell_column:
+        default: cell
+        description: Column of barcodes, in `assignments` and `cells`.
+        title: Cell Column
+        type: string
+      covariates:
+        default: []
+        description: Columns of `cells`, or of the `.h5ad`, to adjust for. With several libraries, `library` is one.
+        items:
+          type: string
+        title: Covariates
+        type: array
+      categorical:
+        default: []
+        description: Covariates that are numbers but name categories.
+        items:
+          type: string
+        title: Categorical
+        type: array
+      depth_column:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Column that holds each cell's depth, for targeted panels. Otherwise its total count.
+        title: Depth Column
+      cells:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table with a row per cell that holds the covariates or the depth.
+        title: Cells
+      gene_column:
+        default: gene
+        description: Column that names the gene, by ID or by symbol.
+        title: Gene Column
+        type: string
+      clone_column:
+        default: clone
+        description: Column that names the clone, in every table.
+        title: Clone Column
+        type: string
+      controls:
+        default: []
+        description: Clones whose cells are the comparison; `*` matches any text. Otherwise all other cells.
+        items:
+          type: string
+        title: Controls
+        type: array
+      assignments:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of cell and clone. Optional where `clone_column` is a column of the `.h5ad`.
+        title: Assignments
+      pairs:
+        anyOf:
+        - const: all
+          type: string
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of clone and gene, or the word `all`.
+        title: Pairs
+      sites:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: 'In place of `pairs`: a BED file of alteration sites, with the clone in its name field.'
+        title: Sites
+      annotation:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: The GTF file that goes with `sites`.
+        title: Annotation
+      window:
+        default: 250000
+        description: Genes that start within this many bases of a site are tested.
+        exclusiveMinimum: 0
+        title: Window
+        type: integer
+      positive_controls:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of clone and gene pairs that are known to change.
+        title: Positive Controls
+      alterations:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of `clone` and `alteration`, to test alterations with clones as the replicates.
+        title: Alterations
+      theta:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: 'Negative-binomial dispersion: a number, or a table of `gene` and `theta`. Otherwise estimated.'
+        title: Theta
+      test:
+        default: calibrated
+        description: '`decal` is the published Wald test, which misses knock-outs and overcalls on real counts.'
+        enum:
+        - calibrated
+        - decal
+        title: Test
+        type: string
+      alternative:
+        default: two-sided
+        description: The direction of change that is tested.
+        enum:
+        - two-sided
+        - less
+        - greater
+        title: Alternative
+        type: string
+      min_mu:
+        default: 0.05
+        description: Skip genes with a lower mean count.
+        minimum: 0
+        title: Min Mu
+        type: number
+      min_n:
+        default: 2
+        description: Skip clones with fewer cells.
+        exclusiveMinimum: 0
+        title: Min N
+        type: integer
+      min_x:
+        default: 0
+        description: 'Skip pairs whose mean count is lower both in the clone and outside it. 1 under `test: decal`.'
+        minimum: 0
+        title: Min X
+        type: number
+      adjust:
+        default: BH
+        description: How p-values are adjusted, over all pairs together.
+        enum:
+        - BH
+        - BY
+        - holm
+        - hochberg
+        - bonferroni
+        - none
+        title: Adjust
+        type: string
+      shards:
+        anyOf:
+        - const: auto
+          type: string
+        - maximum: 2000
+          minimum: 1
+          type: integer
+        default: auto
+        description: Number of jobs that share the tests. Results do not depend on it.
+        title: Shards
+    required:
+    - matrix
+    title: Clones
+    type: object
+  CompositionPower:
+    additionalProperties: false
+    properties:
+      proportions:
+        additionalProperties:
+          exclusiveMinimum: 0
+          type: number
+        default:
+          A: 0.35
+          B: 0.25
+          C: 0.15
+          D: 0.1
+          E: 0.07
+          F: 0.05
+          G: 0.02
+          H: 0.01
+        description: Each cell type's typical share, where there is no fitted study.
+        minProperties: 2
+        title: Proportions
+        type: object
+      sd:
+        default: 0.3
+        description: SD of log abundance between samples, where there is no fitted study.
+        maximum: 5
+        minimum: 0
+        title: Sd
+        type: number
+      donor_sd:
+        default: 0
+        description: SD of log abundance between donors, where there is no fitted study.
+        maximum: 5
+        minimum: 0
+        title: Donor Sd
+        type: number
+      paired:
+        default: false
+        description: Whether every donor gives one sample to each group.
+        title: Paired
+        type: boolean
+      samples:
+        default:
+        - 3
+        - 5
+        - 8
+        - 12
+        - 20
+        - 32
+        description: Numbers of samples a group to try.
+        items:
+          maximum: 1000
+          minimum: 2
+          type: integer
+        maxItems: 30
+        minItems: 1
+        title: Samples
+        type: array
+      cells:
+        default:
+        - 1000
+        - 5000
+        description: Numbers of cells a sample to try.
+        items:
+          maximum: 20000000
+          minimum: 1
+          type: integer
+        maxItems: 30
+        minItems: 1
+        title: Cells
+        type: array
+      lfc:
+        default:
+        - 1
+        - 2
+        description: Log2 fold changes to try, in one cell type at a time.
+        items:
+          maximum: 10
+          minimum: -30
+          type: number
+        maxItems: 30
+        minItems: 1
+        title: Lfc
+        type: array
+      cell_types:
+        default: []
+        description: Types to change. Otherwise a rare, a middling and a common one.
+        items:
+          type: string
+        title: Cell Types
+        type: array
+      replicates:
+        default: 200
+        description: Simulated studies for each combination.
+        maximum: 100000
+        minimum: 10
+        title: Replicates
+        type: integer
+      pilot:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The named analysis to take proportions and variability from. Otherwise the first, if there is one.
+        title: Pilot
+    title: CompositionPower
+    type: object
+  NamedAnalyses:
+    additionalProperties: false
+    properties:
+      analyses:
+        additionalProperties:
+          $ref: '#/$defs/Analysis'
+        description: Several analyses by name. Each takes any key above, and inherits those that stand beside `analyses`.
+        maxProperties: 100
+        minProperties: 1
+        title: Analyses
+        type: object
+    required:
+    - analyses
+    title: NamedAnalyses
+    type: object
+  NamedContrast:
+    additionalProperties: false
+    properties:
+      term:
+        description: A categorical covariate.
+        title: Term
+        type: string
+      level:
+        description: The level of interest.
+        title: Level
+        type: string
+      baseline:
+        description: The level that it is compared with.
+        title: Baseline
+        type: string
+      within:
+        additionalProperties:
+          type: string
+        default: {}
+        description: 'Levels at which other covariates are held, such as `{sex: Female}`.'
+        title: Within
+        type: object
+    required:
+    - term
+    - level
+    - baseline
+    title: NamedContrast
+    type: object
+  Power:
+    additionalProperties: false
+    properties:
+      clones:
+        anyOf:
+        - $ref: '#/$defs/ClonePower'
+        - type: 'null'
+        default: null
+        description: Power of the clone test, simulated from `clones.matrix` if there is one.
+      composition:
+        anyOf:
+        - $ref: '#/$defs/CompositionPower'
+        - type: 'null'
+        default: null
+        description: Power of the composition model, simulated from the `composition` fit if there is one.
+    title: Power
+    type: object
+  Report:
+    additionalProperties: false
+    properties:
+      title:
+        default: cytoshift report
+        description: The project's title.
+        title: Title
+        type: string
+      facility:
+        default: ''
+        description: The facility's name.
+        title: Facility
+        type: string
+    title: Report
+    type: object
+additionalProperties: false
+properties:
+  seed:
+    default: 1
+    description: Every random number of the run derives from it.
+    minimum: 0
+    title: Seed
+    type: integer
+  fdr:
+    default: 0.05
+    description: Adjusted p-values below it are significant.
+    exclusiveMaximum: 1
+    exclusiveMinimum: 0
+    title: Fdr
+    type: number
+  outdir:
+    default: results
+    description: Folder for the results.
+    format: path
+    title: Outdir
+    type: string
+  cmdstan:
+    anyOf:
+    - format: path
+      type: string
+    - type: 'null'
+    default: null
+    description: An installed CmdStan, 2.37 or later. Otherwise the `CMDSTAN` variable, or else one is fetched.
+    title: Cmdstan
+  report:
+    $ref: '#/$defs/Report'
+    description: What the report is headed with.
+  composition:
+    anyOf:
+    - oneOf:
+      - $ref: '#/$defs/Analysis'
+      - $ref: '#/$defs/NamedAnalyses'
+    - type: 'null'
+    default: null
+    description: Which cell types changed in abundance?
+    title: Composition
+  clones:
+    anyOf:
+    - $ref: '#/$defs/Clones'
+    - type: 'null'
+    default: null
+    description: Which genes changed in a clone?
+  power:
+    anyOf:
+    - $ref: '#/$defs/Power'
+    - type: 'null'
+    default: null
+    description: How many samples, cells and reads are needed?
+title: Config
+type: object
