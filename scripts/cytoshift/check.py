@@ -3,6 +3,7 @@
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis
 from cytoshift.config.run import Config
+from cytoshift.config.simulation import EIGHT_TYPES
 from cytoshift.errors import Problems, UserError, examples
 from cytoshift.steps import input_files, shard_count
 from cytoshift.workflow import refuse_inputs_among_results
@@ -28,7 +29,7 @@ def check_config(config: Config) -> list[str]:
         found.append(f"Power: will simulate {' and '.join(kinds)}.")
         with problems.collect():
             if (power := config.power.composition) and config.pilot is None:
-                _check_power_types(power.cell_types, list(power.proportions))
+                _check_power_types(power.cell_types, list(power.proportions or EIGHT_TYPES))
     problems.raise_any()
     return found
 

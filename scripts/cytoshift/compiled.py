@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from typing import Any
 
 import numba
 
@@ -18,4 +19,8 @@ if "NUMBA_CACHE_DIR" not in os.environ:
     numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _DIGEST)  # type: ignore[attr-defined]
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
-kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})
+_OPTIONS: Any = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+kernel = numba.njit(**_OPTIONS)
+# For kernels that allocate nothing and are called for every pair: counting references to each array that is
+# passed would take as long as their arithmetic.
+inner_kernel = numba.njit(_nrt=False, **_OPTIONS)

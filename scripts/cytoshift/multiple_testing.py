@@ -7,14 +7,17 @@ from scipy.special import digamma
 def adjust(pvalues: np.ndarray, method: str = "BH", untested: int = 0) -> np.ndarray:
     """Adjust one family. NaNs stay NaN; `untested` more tests count towards the family's size."""
     adjusted = np.array(pvalues, dtype=float)
-    present = np.count_nonzero(~np.isnan(adjusted))
+    missing = np.isnan(adjusted)
+    present = len(adjusted) - np.count_nonzero(missing)
     tests = present + untested
     if method == "none":
         return adjusted
     if method == "bonferroni":
         return np.minimum(adjusted * tests, 1)
 
+    adjusted[missing] = np.inf  # NumPy's fast sort gives up on NaN
     order = np.argsort(adjusted)[:present]
+    adjusted[missing] = np.nan
     scaled = adjusted[order]
     if method in ("BH", "BY"):
         scaled /= np.arange(1, present + 1)

@@ -489,22 +489,16 @@ $defs:
     additionalProperties: false
     properties:
       proportions:
-        additionalProperties:
-          exclusiveMinimum: 0
-          type: number
-        default:
-          A: 0.35
-          B: 0.25
-          C: 0.15
-          D: 0.1
-          E: 0.07
-          F: 0.05
-          G: 0.02
-          H: 0.01
-        description: Each cell type's typical share, where there is no fitted study.
-        minProperties: 2
+        anyOf:
+        - additionalProperties:
+            exclusiveMinimum: 0
+            type: number
+          minProperties: 2
+          type: object
+        - type: 'null'
+        default: null
+        description: Each cell type's typical share, in place of a fitted study. Without either, eight types from 35% to 1%.
         title: Proportions
-        type: object
       sd:
         default: 0.3
         description: SD of log abundance between samples, where there is no fitted study.

@@ -30,15 +30,20 @@ def write_simulation(folder: Path, write: Callable[[Path], dict[str, Any]]) -> N
     click.echo(f"Wrote {target}. Next: cytoshift run {shlex.quote(str(target))}")
 
 
+def _kind(parameters: type[Section], name: str) -> Any:
+    """list, dict or None."""
+    return dict if name == "proportions" else typing.get_origin(parameters.model_fields[name].annotation)
+
+
 def _options(parameters: type[Section]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         command = click.option("--seed", type=click.IntRange(0), default=1, show_default=True)(command)
         for name, field in reversed(parameters.model_fields.items()):
-            kind: Any = typing.get_origin(field.annotation)
+            kind = _kind(parameters, name)
             metavar = {list: "A,B,...", dict: "NAME=VALUE,..."}.get(kind, "VALUE")
             default = field.default
             if kind:
-                default = ",".join(f"{key}={default[key]}" if kind is dict else str(key) for key in default)
+                default = ",".join(f"{key}={default[key]}" if kind is dict else str(key) for key in default or ())
             text = (field.description or "").replace("`", "") + f" [default: {default}]" * (default != "")
             flag: dict[str, Any] = (
                 {"is_flag": True, "default": None} if field.annotation is bool else {"metavar": metavar}
@@ -52,7 +57,7 @@ def _options(parameters: type[Section]) -> Callable[[Any], Any]:
 def _given(parameters: type[Section], options: dict[str, Any]) -> dict[str, Any]:
     given = {name: text for name, text in options.items() if text is not None}
     for name, text in given.items():
-        kind = typing.get_origin(parameters.model_fields[name].annotation)
+        kind = _kind(parameters, name)
         if kind is list:
             given[name] = text.split(",")
         elif kind is dict:

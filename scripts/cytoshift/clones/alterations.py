@@ -41,7 +41,7 @@ class AlterationTest:
             return _NONE
         wanted = np.ones((len(block.genes), len(self.names)))
         if pairs is not None:
-            rows = block.table.index
+            rows = block.rows
             paired = np.zeros((len(block.genes), len(self.usable)))
             paired[np.searchsorted(block.genes, pairs.gene[rows]), pairs.clone[rows]] = 1
             wanted = paired @ self.carriers.T

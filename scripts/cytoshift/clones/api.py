@@ -11,7 +11,7 @@ from cytoshift.clones.checks import null_checks
 from cytoshift.clones.digest import Digest
 from cytoshift.clones.dispersion import dispersion_table
 from cytoshift.clones.experiment import Experiment
-from cytoshift.clones.gather import COLUMNS, finished_chunks
+from cytoshift.clones.gather import COLUMNS, clear_of_results, finished_chunks
 from cytoshift.clones.inputs import TableSource, join_inputs
 from cytoshift.clones.plan import layout_for, make_plan
 from cytoshift.clones.shards import run_shard
@@ -87,17 +87,13 @@ class _Run:
         self.parts = list(run_shard(self.experiment, self.labels, options))
 
     def table(self, digest: Digest | None = None) -> pd.DataFrame:
-        options, chunks = self.options, []
-        for chunk, pairs in finished_chunks(
-            lambda _: (part for part, _ in self.parts), self.labels, options, options.fdr
-        ):
-            chunks.append(chunk)
-            if digest:
-                digest.add(chunk, pairs)
-        table = pd.concat(chunks, ignore_index=True)
+        raw = [part for part, _ in self.parts]
+        ((table, pairs),) = finished_chunks(lambda _: raw, self.labels, self.options, self.options.fdr)
+        if digest:
+            digest.add(table, pairs)
         if isinstance(self.listed, pd.DataFrame):
             # The user's own columns and index come back as they were given.
-            own = self.listed.rename(columns={name: f"{name}_input" for name in COLUMNS})
+            own = clear_of_results(self.listed)
             table = pd.concat([own.reset_index(drop=True), table[COLUMNS]], axis=1).set_axis(own.index)
         return table
 

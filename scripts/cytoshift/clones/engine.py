@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from cytoshift.clones import between, intervals
 from cytoshift.clones.dispersion import mean_counts
 from cytoshift.clones.experiment import Experiment
 from cytoshift.clones.kernels.pairs import FIELDS, fit_genes
+from cytoshift.clones.statistics import Columns, pair_statistics
 from cytoshift.clones.status import Status
 from cytoshift.config.clones import TestOptions
 
 _PAIRS_PER_BLOCK = 60_000
-_CONFLICT_Z = 1.6
 
 
 class Pairs(NamedTuple):
@@ -27,13 +26,20 @@ class Pairs(NamedTuple):
 
 class Block(NamedTuple):
     genes: np.ndarray
-    table: pd.DataFrame  # indexed by each pair's place among all the pairs
+    rows: np.ndarray  # each pair's place among all the pairs
+    columns: Columns
     clone_means: between.CloneMeans
 
 
 def compare_pairs(experiment: Experiment, pairs: Pairs, options: TestOptions) -> pd.DataFrame:
     """Unadjusted results, in the order of `pairs`."""
-    return pd.concat([block.table for block in pair_blocks(experiment, pairs, options)]).sort_index()
+    blocks = list(pair_blocks(experiment, pairs, options))
+    rows = np.concatenate([block.rows for block in blocks])
+    return pd.DataFrame(joined([block.columns for block in blocks]), rows).sort_index()
+
+
+def joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def pair_blocks(
@@ -98,15 +104,17 @@ class _Tester:
             status = self._status(columns, fit, expressed[local])
             tested = np.flatnonzero(status == Status.TESTED)
             fit = {name: values[tested] for name, values in fit.items()}
-            results = self._statistics(fit, clone[tested], columns["theta"][tested])
+            results = pair_statistics(
+                fit, n1[tested], (n0 + n1)[tested] - self.coefficients, columns["theta"][tested], options
+            )
+            results["xb"] *= self.mean_depth / self.clone_depth[clone[tested]]
             results["pvalue_between"] = self._between(between.CloneMeans(*means), local[tested], clone[tested], results)
         for name, values in results.items():
             columns[name] = np.full(len(rows), np.nan)
             columns[name][tested] = values
-        table = pd.DataFrame(columns | {"status": status}, index=rows, copy=False)
-        return Block(genes, table, between.CloneMeans(*means))
+        return Block(genes, rows, columns | {"status": status}, between.CloneMeans(*means))
 
-    def _status(self, columns: dict[str, np.ndarray], fit: dict[str, np.ndarray], expressed: np.ndarray) -> np.ndarray:
+    def _status(self, columns: Columns, fit: Columns, expressed: np.ndarray) -> np.ndarray:
         options = self.options
         uninformative = np.isnan(fit["z" if options.test == "calibrated" else "fold"])
         reasons = {
@@ -118,54 +126,10 @@ class _Tester:
         }
         return np.select(list(reasons.values()), list(reasons), Status.TESTED).astype(np.int8)
 
-    def _statistics(self, fit: dict[str, np.ndarray], clone: np.ndarray, theta: np.ndarray) -> dict[str, np.ndarray]:
-        alternative = self.options.alternative
-        effect, edge = np.log(fit["fold"]), fit["edge"]
-        direction = np.where(effect < 0, -1.0, 1.0)
-        df = self.n0[clone] + self.n1[clone] - self.coefficients
-        se = np.sqrt(np.maximum(fit["pearson"] / df, 1e-6) / fit["information"])
-        if self.options.test == "decal":
-            z = np.where(edge == 0, effect / se, 0)  # at an edge, Wald's standard error is unbounded
-            distinct, place = np.unique(df, return_inverse=True)
-            critical = -special.stdtrit(distinct, intervals.tail(alternative))[place]
-            pvalue = intervals.pvalues(z, alternative, df)
-            down = up = critical * se
-        else:
-            z, floored = fit["z"], np.flatnonzero(fit["floor"] > 0)
-            most = np.maximum(-special.ndtri(fit["floor"][floored]), 0)
-            z[floored] = np.clip(z[floored], -most, most)
-            # Most cells can lean one way while a few extreme ones pull the mean the other. That is no call.
-            z = np.where(z * direction < -_CONFLICT_Z, -direction * _CONFLICT_Z, z)
-            critical = -special.ndtri(intervals.tail(alternative))
-            pvalue = intervals.pvalues(z, alternative)
-            down, up = intervals.likelihood_widths(se, fit["asymmetry"], critical)
-
-        none = np.flatnonzero(edge < 0)
-        bound = intervals.knockout_bound(
-            fit["exposure"][none], self.n1[clone[none]], theta[none], intervals.tail(alternative)
-        )
-        near = np.where(effect < 0, up, down)
-        near[none] = np.maximum(bound - effect[none], 0.5)
-        agreeing = intervals.agreeing_width(np.abs(effect), near, z * direction, critical)
-        near = agreeing if self.options.test == "calibrated" else np.where(edge == 0, near, agreeing)
-        far = np.where(edge == 0, np.where(effect < 0, down, up), np.inf)
-        lower, upper = effect - np.where(effect < 0, far, near), effect + np.where(effect < 0, near, far)
-        lower, upper = intervals.one_sided(lower, upper, alternative)
-        return {
-            "xb": (edge >= 0) * fit["fold"] * fit["exposure"] / self.clone_depth[clone] * self.mean_depth,
-            "z": z,
-            "lfc": effect / np.log(2),
-            "pvalue": pvalue,
-            "lfc_lower": lower / np.log(2),
-            "lfc_upper": upper / np.log(2),
-        }
-
-    def _between(
-        self, means: between.CloneMeans, gene: np.ndarray, clone: np.ndarray, results: dict[str, np.ndarray]
-    ) -> np.ndarray:
+    def _between(self, means: between.CloneMeans, gene: np.ndarray, clone: np.ndarray, results: Columns) -> np.ndarray:
         """A pair must stand out among cells as well as among clones, so this is never below its p-value."""
         if self.usable.sum() < between.FEWEST_CLONES:
             return np.full(len(gene), np.nan)
         comparison = between.clone_against_others(means, self.usable, gene, clone)
-        among_clones = intervals.pvalues(comparison.difference / comparison.se, self.options.alternative, comparison.df)
+        among_clones = intervals.pvalues(comparison.deviate(), self.options.alternative)
         return np.maximum(among_clones, results["pvalue"])

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from cytoshift.clones.engine import Pairs
+from cytoshift.clones.engine import Pairs, joined
 from cytoshift.clones.plan import Labels, distinct_pairs, indices, own_columns
+from cytoshift.clones.statistics import Columns
 from cytoshift.clones.status import STATUS_TEXT, Status
 from cytoshift.config.clones import Testing
 from cytoshift.multiple_testing import adjust
@@ -15,10 +16,9 @@ COLUMNS = [
     "n0", "n1", "x0", "x1", "mu", "theta", "xb", "z", "lfc", "pvalue", "p_adjusted", "lfc_lower", "lfc_upper",
     "significant", "status", "pvalue_between", "p_adjusted_between",
 ]  # fmt: skip
-_CHUNK_ROWS = 500_000
 
 # Gives the unadjusted results from the start, in order, with just these columns (or all, for None).
-RawResults = Callable[[list[str] | None], Iterable[pd.DataFrame]]
+RawResults = Callable[[list[str] | None], Iterable[Columns]]
 
 
 def adjust_results(column: Callable[[str], np.ndarray], options: Testing) -> dict[str, np.ndarray]:
@@ -28,24 +28,25 @@ def adjust_results(column: Callable[[str], np.ndarray], options: Testing) -> dic
 
 
 def finished_chunks(
-    raw: RawResults, labels: Labels, options: Testing, fdr: float
+    raw: RawResults, labels: Labels, options: Testing, fdr: float, chunk_rows: float = np.inf
 ) -> Iterator[tuple[pd.DataFrame, Pairs]]:
     """The final table in chunks whose sizes do not depend on the shards, each with its pairs' indices."""
 
     def column(name: str) -> np.ndarray:
-        return np.concatenate([part[name].to_numpy() for part in raw([name])])
+        return np.concatenate([part[name] for part in raw([name])])
 
     adjusted = adjust_results(column, options)
     if labels.pairs is not None:
-        results = pd.concat(raw(None), ignore_index=True).assign(**adjusted)
+        results = pd.DataFrame(joined(list(raw(None))) | adjusted, copy=False)
         yield finish_listed(results, labels.pairs, fdr), indices(labels.pairs)
         return
     first = 0
-    for chunk in _even_chunks(raw(None)):
-        gene, clone = np.divmod(np.arange(first, first + len(chunk)), len(labels.clones))
-        chunk = chunk.assign(**{name: values[first : first + len(chunk)] for name, values in adjusted.items()})
+    for chunk in _even_chunks(raw(None), chunk_rows):
+        stop = first + len(chunk["status"])
+        gene, clone = np.divmod(np.arange(first, stop), len(labels.clones))
+        chunk |= {name: values[first:stop] for name, values in adjusted.items()}
         yield _finish(pair_names(labels, Pairs(clone, gene)), chunk, fdr), Pairs(clone, gene)
-        first += len(chunk)
+        first = stop
 
 
 def finish_listed(results: pd.DataFrame, listed: pd.DataFrame, fdr: float) -> pd.DataFrame:
@@ -75,19 +76,22 @@ def pair_names(labels: Labels, pairs: Pairs) -> pd.DataFrame:
     return pd.DataFrame(names)
 
 
-def _finish(names: pd.DataFrame, results: pd.DataFrame, fdr: float) -> pd.DataFrame:
+def _finish(names: pd.DataFrame, results: Columns | pd.DataFrame, fdr: float) -> pd.DataFrame:
     status = pd.Categorical.from_codes(results["status"], list(STATUS_TEXT.values()))
-    results = results.assign(significant=results["p_adjusted"] < fdr, status=status)
-    names = names.rename(columns={name: f"{name}_input" for name in COLUMNS})
-    return pd.concat([names, results[COLUMNS]], axis=1)
+    values = {**results, "significant": results["p_adjusted"] < fdr, "status": status}
+    return pd.DataFrame({**clear_of_results(names), **{name: values[name] for name in COLUMNS}}, copy=False)
 
 
-def _even_chunks(parts: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    waiting: list[pd.DataFrame] = []
+def clear_of_results(own: pd.DataFrame) -> pd.DataFrame:
+    return own.rename(columns={name: f"{name}_input" for name in COLUMNS})
+
+
+def _even_chunks(parts: Iterable[Columns], rows: float) -> Iterator[Columns]:
+    waiting: list[Columns] = []
     for part in parts:
         waiting.append(part)
-        while sum(map(len, waiting)) > _CHUNK_ROWS:
-            joined = pd.concat(waiting, ignore_index=True)
-            yield joined.iloc[:_CHUNK_ROWS]
-            waiting = [joined.iloc[_CHUNK_ROWS:]]
-    yield pd.concat(waiting, ignore_index=True)
+        while sum(len(own["status"]) for own in waiting) > rows:
+            whole = joined(waiting)
+            yield {name: values[: int(rows)] for name, values in whole.items()}
+            waiting = [{name: values[int(rows) :] for name, values in whole.items()}]
+    yield joined(waiting)

@@ -10,6 +10,7 @@ from cytoshift.clones.dispersion import mean_counts
 from cytoshift.clones.engine import Pairs, pair_blocks
 from cytoshift.clones.experiment import Experiment
 from cytoshift.clones.plan import Labels, distinct_pairs
+from cytoshift.clones.statistics import Columns
 from cytoshift.config.clones import TestOptions
 
 # A pair costs about as much as this many of its cells do, and a cell of a pair as this many of a gene's.
@@ -31,9 +32,9 @@ def shard_genes(experiment: Experiment, pairs: Pairs | None, min_mu: float, shar
 
 def run_shard(
     experiment: Experiment, labels: Labels, options: TestOptions, shard: int = 0, shards: int = 1
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+) -> Iterator[tuple[Columns, pd.DataFrame]]:
     """Unadjusted results for pairs and for alterations, a few genes at a time."""
     pairs = None if labels.pairs is None else distinct_pairs(labels.pairs)[0]
     alterations = AlterationTest(experiment, labels, options)
     for block in pair_blocks(experiment, pairs, options, shard_genes(experiment, pairs, options.min_mu, shard, shards)):
-        yield block.table, alterations.run(block, pairs)
+        yield block.columns, alterations.run(block, pairs)

@@ -5,6 +5,8 @@ import numpy as np
 # Types this many posterior SDs from the median count half. No SD is taken to be below the floor.
 _HALF_WEIGHT_AT = 2.0
 _SD_FLOOR = 0.05
+_MEDIAN_NORMAL_DEVIATE = 0.6745
+_WIDENING = 1 / 6  # set on random splits of real studies
 
 
 def relative_to_bulk(change: np.ndarray, per: float = 1.0) -> np.ndarray:
@@ -25,4 +27,9 @@ def relative_to_bulk(change: np.ndarray, per: float = 1.0) -> np.ndarray:
         unmoved = 1 / (1 + (distance / (_HALF_WEIGHT_AT * np.hypot(sd, _SD_FLOOR * per))) ** 4)
         weight = unmoved / (sd**2 + np.median(sd) ** 2)
     others = weight * (1 - np.eye(types))
-    return from_median - from_median @ (others / others.sum(1, keepdims=True)).T
+    effect = from_median - from_median @ (others / others.sum(1, keepdims=True)).T
+    # Real types rise and fall in blocks. When the typical type is further out than chance allows, the bulk
+    # is itself uncertain, and the effects are widened a little.
+    mean = effect.mean(0)
+    scatter = np.median(np.abs(mean) / effect.std(0)) / _MEDIAN_NORMAL_DEVIATE if types > 3 else 1
+    return mean + (effect - mean) * max(scatter, 1) ** _WIDENING

@@ -69,9 +69,10 @@ def _explain(root: type[Section], error: ValidationError) -> list[str]:
     for item in error.errors():
         section, path = root, []
         for step in item["loc"][:-1] if item["type"] == "extra_forbidden" else item["loc"]:
-            if step in section.model_fields:
+            if step == "analyses" or step in section.model_fields:
                 path.append(str(step))
-                section = next(iter(sections_within(section.model_fields[str(step)].annotation)), section)
+                inner = section.model_fields.get(str(step))
+                section = next(iter(sections_within(inner and inner.annotation)), section)
             elif path[-1:] == ["analyses"]:
                 path.append(str(step))
         if item["type"] == "extra_forbidden":

@@ -59,7 +59,7 @@ class Config(Calling):
     def pilot(self) -> str | None:
         """The analysis whose fit the composition power analysis starts from."""
         power = self.power and self.power.composition
-        if not power or ("proportions" in power.model_fields_set and power.pilot is None):
+        if not power or (power.proportions and power.pilot is None):
             return None
         return power.pilot or next(iter(self.analyses), None)
 

@@ -19,6 +19,7 @@ LogFold = Annotated[float, Field(ge=-30, le=10)]
 Cells = Annotated[int, Field(ge=1, le=20_000_000)]
 SizeRange = Annotated[list[Cells], OneOrMore, Field(min_length=1, max_length=2), AfterValidator(_ascending)]
 Grid = (OneOrMore, Field(min_length=1, max_length=30), AfterValidator(_distinct))
+EIGHT_TYPES = {"A": 0.35, "B": 0.25, "C": 0.15, "D": 0.1, "E": 0.07, "F": 0.05, "G": 0.02, "H": 0.01}
 Spread = Annotated[float, Field(ge=0, le=5)]
 
 
@@ -66,10 +67,8 @@ class ExperimentParameters(CloneParameters, MatrixParameters):
 
 
 class CompositionParameters(Section):
-    proportions: dict[Label, PositiveFloat] = Field(
-        default={"A": 0.35, "B": 0.25, "C": 0.15, "D": 0.1, "E": 0.07, "F": 0.05, "G": 0.02, "H": 0.01}, min_length=2
-    )
-    """Each cell type's typical share, where there is no fitted study."""
+    proportions: Annotated[dict[Label, PositiveFloat], Field(min_length=2)] | None = None
+    """Each cell type's typical share, in place of a fitted study. Without either, eight types from 35% to 1%."""
     sd: Spread = 0.3
     """SD of log abundance between samples, where there is no fitted study."""
     donor_sd: Spread = 0

@@ -4,11 +4,9 @@ A matrix arrives in slabs of a few million entries. Each is sorted by gene and a
 in one pass and in constant memory. A gene's counts are its run of entries in every slab.
 """
 
-import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -40,14 +38,18 @@ class CountStore:
 
 
 def store_in_memory(slabs: Iterable[Entries], cells: int, genes: int) -> CountStore:
-    buffer = io.BytesIO()
-    index = _append_slabs(slabs, cells, genes, buffer)
-    return CountStore(np.frombuffer(buffer.getbuffer(), np.int32).reshape(-1, 2), **index)
+    parts: list[np.ndarray] = []
+    index = _sort_slabs(slabs, cells, genes, parts.append)
+    entries = np.empty((index["offsets"].max(), 2), np.int32)
+    for first in index["offsets"][0, :0:-1]:  # each part is freed as it is copied, so nothing is held twice
+        part = parts.pop()
+        entries[first : first + len(part)] = part
+    return CountStore(entries, **index)
 
 
 def write_store(slabs: Iterable[Entries], cells: int, genes: int, entries: Path, index: Path) -> None:
     with atomic(entries) as partial, partial.open("wb") as sink:
-        arrays = _append_slabs(slabs, cells, genes, sink)
+        arrays = _sort_slabs(slabs, cells, genes, lambda part: sink.write(part.data))
     save_arrays(index, arrays)
 
 
@@ -59,11 +61,14 @@ def open_store(entries: Path, index: Path) -> CountStore:
     return store
 
 
-def _append_slabs(slabs: Iterable[Entries], cells: int, genes: int, sink: BinaryIO) -> dict[str, np.ndarray]:
-    depth, detected, gene_total = np.zeros(cells, np.int64), np.zeros(cells, np.int64), np.zeros(genes, np.int64)
+def _sort_slabs(
+    slabs: Iterable[Entries], cells: int, genes: int, keep: Callable[[np.ndarray], object]
+) -> dict[str, np.ndarray]:
+    by_cell, gene_total = np.zeros((cells, 2), np.int64), np.zeros(genes, np.int64)
     offsets = [np.zeros(genes + 1, np.int64)]
     for slab in slabs:
-        entries, start = sort_by_gene(slab.cell, slab.gene, slab.value, depth, detected, gene_total)
-        sink.write(entries.data)
-        offsets.append(offsets[-1][-1] + start)
+        entries = np.empty((len(slab.value), 2), np.int32)
+        offsets.append(offsets[-1][-1] + sort_by_gene(*slab, entries.ravel(), by_cell, gene_total))
+        keep(entries)
+    depth, detected = by_cell.T.copy()
     return {"offsets": np.column_stack(offsets), "depth": depth, "detected": detected, "gene_total": gene_total}

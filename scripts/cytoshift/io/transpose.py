@@ -7,26 +7,29 @@ from cytoshift.compiled import kernel
 
 @kernel
 def sort_by_gene(
-    cell: np.ndarray,
-    gene: np.ndarray,
-    count: np.ndarray,
-    depth: np.ndarray,
-    detected: np.ndarray,
-    gene_total: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of cell and count, and where each gene's start. Adds to the three totals."""
-    start = np.zeros(len(gene_total) + 1, np.int64)
+    cell: np.ndarray, gene: np.ndarray, count: np.ndarray, entries: np.ndarray, by_cell: np.ndarray, by_gene: np.ndarray
+) -> np.ndarray:
+    """Fills `entries` with cell and count in turns, and returns where each gene's start.
+
+    Adds each cell's counts and number of genes to the rows of `by_cell`, and each gene's counts to `by_gene`.
+    Indices are unsigned, which spares numba's test for negative ones.
+    """
+    start = np.zeros(len(by_gene) + 1, np.uint32)
     for entry in range(len(gene)):
-        start[gene[entry] + 1] += 1
-    start = np.cumsum(start)
-    free = start[:-1].copy()
-    entries = np.empty((len(gene), 2), np.int32)
+        start[np.uint32(gene[entry] + 1)] += 1
+    for own in range(len(by_gene)):
+        start[own + 1] += start[own]
+    free = start[:-1] * np.uint32(2)
     for entry in range(len(gene)):
-        at = free[gene[entry]]
-        free[gene[entry]] = at + 1
-        entries[at, 0] = cell[entry]
-        entries[at, 1] = count[entry]
-        depth[cell[entry]] += count[entry]
-        detected[cell[entry]] += count[entry] > 0
-        gene_total[gene[entry]] += count[entry]
-    return entries, start
+        at = free[np.uint32(gene[entry])]
+        free[np.uint32(gene[entry])] = at + 2
+        entries[at], entries[np.uint32(at + 1)] = cell[entry], count[entry]
+    for own in range(len(by_gene)):
+        total = 0
+        for place in range(np.uint64(start[own]), np.uint64(start[own + 1])):
+            row, value = np.uint32(entries[np.uint32(2 * place)]), entries[np.uint32(2 * place + 1)]
+            total += value
+            by_cell[row, 0] += value
+            by_cell[row, 1] += value > 0
+        by_gene[own] += total
+    return start

@@ -15,10 +15,13 @@ from cytoshift.clones.experiment import Experiment
 from cytoshift.clones.gather import finished_chunks
 from cytoshift.clones.plan import Labels, Plan
 from cytoshift.clones.shards import run_shard
+from cytoshift.clones.statistics import Columns
 from cytoshift.config.clones import Testing, TestOptions
 from cytoshift.io.output import atomic, tsv_text, write_parquet, write_tsv
 from cytoshift.io.store import open_store
 from cytoshift.layout import Layout
+
+_CHUNK_ROWS = 500_000
 
 
 def _experiment(out: Layout) -> tuple[Experiment, Labels, pd.DataFrame]:
@@ -36,7 +39,7 @@ def shard(out: Layout, settings: dict[str, Any], number: int) -> None:
     alterations, writer = [], None
     with atomic(pairs_file) as partial, ExitStack() as stack:
         for pairs, own in run_shard(experiment, labels, TestOptions(**settings["options"]), number, settings["shards"]):
-            batch = pa.RecordBatch.from_pydict({name: column.to_numpy() for name, column in pairs.items()})
+            batch = pa.RecordBatch.from_pydict(pairs)
             options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
             writer = writer or stack.enter_context(pa.ipc.new_file(partial, batch.schema, options=options))
             writer.write(batch)
@@ -49,14 +52,15 @@ def gather(out: Layout, settings: dict[str, Any]) -> None:
     options, fdr = Testing(**settings["options"]), settings["fdr"]
     shards = [out.shard(number) for number in range(settings["shards"])]
 
-    def raw(columns: list[str] | None) -> Iterator[pd.DataFrame]:
+    def raw(columns: list[str] | None) -> Iterator[Columns]:
         for path, _ in shards:
             with pa.OSFile(str(path)) as file:
                 fields = [pa.ipc.open_file(file).schema.names.index(name) for name in columns or ()]
                 reader = pa.ipc.open_file(
                     file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
                 )
-                yield from (reader.get_batch(index).to_pandas() for index in range(reader.num_record_batches))
+                for batch in map(reader.get_batch, range(reader.num_record_batches)):
+                    yield {name: batch[name].to_numpy() for name in batch.schema.names}
 
     for optional in ("results", "alterations", "positive_controls", "evaluation", "evaluation_by_effect"):
         out.clones(f"{optional}.tsv").unlink(missing_ok=True)
@@ -66,7 +70,7 @@ def gather(out: Layout, settings: dict[str, Any]) -> None:
             stack.enter_context(atomic(out.clones(name))) for name in ("results.parquet", "significant.tsv")
         )
         hits = stack.enter_context(significant.open("w", encoding="utf-8"))
-        for chunk, pairs in finished_chunks(raw, labels, options, fdr):
+        for chunk, pairs in finished_chunks(raw, labels, options, fdr, _CHUNK_ROWS):
             hits.write(tsv_text(chunk[chunk["significant"]], header=writer is None))
             table = pa.Table.from_pandas(chunk, preserve_index=False, nthreads=1)
             labelled = [field.name for field in table.schema if not pa.types.is_floating(field.type)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cytoshift.config.simulation import CompositionParameters, StudyParameters
+from cytoshift.config.simulation import EIGHT_TYPES, CompositionParameters, StudyParameters
 from cytoshift.errors import UserError, examples
 from cytoshift.results import CompositionResult
 from cytoshift.seeds import generator
@@ -23,7 +23,7 @@ def cell_types(parameters: CompositionParameters, like: CompositionResult | None
     """`proportion`, `sd` and `donor_sd`, a row for each cell type."""
     if like is None:
         types = pd.DataFrame(
-            {"proportion": parameters.proportions, "sd": parameters.sd, "donor_sd": parameters.donor_sd}
+            {"proportion": parameters.proportions or EIGHT_TYPES, "sd": parameters.sd, "donor_sd": parameters.donor_sd}
         )
     elif "sd" not in like.variability:
         raise UserError("A multinomial fit has no variation between samples to simulate. Fit the default model.")

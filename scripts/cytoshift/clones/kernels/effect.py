@@ -12,7 +12,7 @@ import numpy as np
 
 from cytoshift.clones.kernels.null_model import step_factor
 from cytoshift.clones.strata import CellLayout
-from cytoshift.compiled import kernel
+from cytoshift.compiled import inner_kernel, kernel
 
 TERMS = 6
 _SERIES_REACH = 0.08  # the first term left out is then below 3e-7 of the sum
@@ -80,7 +80,7 @@ def expand(gene: Gene, theta: float, layout: CellLayout) -> None:
             rate *= step_factor(score / information)
 
 
-@kernel
+@inner_kernel
 def _sums(
     y: np.ndarray, m: np.ndarray, weight: np.ndarray, first: int, stop: int, rate: float, theta: float
 ) -> tuple[float, float, float, float]:
@@ -97,7 +97,7 @@ def _sums(
     return theta * score, theta * observed, theta * expected, theta * pearson
 
 
-@kernel
+@inner_kernel
 def _series_sums(series: np.ndarray, group: int, rate: float, theta: float) -> tuple[float, float, float, float]:
     """What `_sums` gives for a group's reference cells, from its series."""
     count = mean = square = slope = 0.0
@@ -110,7 +110,7 @@ def _series_sums(series: np.ndarray, group: int, rate: float, theta: float) -> t
     return theta * score, theta * rate * (mean + slope), theta * rate * mean, theta * pearson
 
 
-@kernel
+@inner_kernel
 def _reference_sums(
     gene: Gene, layout: CellLayout, group: int, rate: float, theta: float
 ) -> tuple[float, float, float, float]:
@@ -120,7 +120,7 @@ def _reference_sums(
     return _sums(gene.y, gene.m, layout.reference, first, stop, rate, theta)
 
 
-@kernel
+@inner_kernel
 def fit_pair(
     gene: Gene,
     clone: Clone,

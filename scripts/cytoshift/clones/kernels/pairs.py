@@ -15,10 +15,10 @@ from cytoshift.clones.kernels.effect import (
 )
 from cytoshift.clones.kernels.null_model import fit_null, load_gene
 from cytoshift.clones.kernels.permutation import Pool, permutation_z, tail_floor
-from cytoshift.clones.kernels.scores import BINS, empty_scores, fill_scores
+from cytoshift.clones.kernels.scores import BINS, Scores, empty_scores, fill_scores
 from cytoshift.clones.membership import Membership
 from cytoshift.clones.strata import CellLayout
-from cytoshift.compiled import kernel
+from cytoshift.compiled import inner_kernel, kernel
 
 # The rows of the output.
 FIELDS = ("total", "rest_total", "fold", "information", "asymmetry", "pearson", "exposure", "edge", "z", "floor")
@@ -56,7 +56,7 @@ def fit_genes(
         np.empty((strata, BINS)), np.empty(BINS),
     )  # fmt: skip
     ones = np.ones(largest)
-    y, reference, stratum = gene.y, layout.reference, layout.stratum
+    y, reference = gene.y, layout.reference
     out = np.full((len(FIELDS), len(pair_clone)), np.nan)
 
     for g in range(len(genes)):
@@ -75,28 +75,67 @@ def fit_genes(
                 count_step = fill_scores(y, gene.m, theta, layout, scores)
             _fill_clone_means(y, gene.m, theta, pearson / gene.totals[:, CELLS].sum(), clones, clone_means[:, g])
 
-        for pair in range(pair_start[g], pair_start[g + 1]):
-            members = clones.cell[clones.start[pair_clone[pair]] : clones.start[pair_clone[pair] + 1]]
-            total = inside = 0.0
-            for cell in members:
-                total += y[cell]
-                inside += y[cell] * reference[cell]
-            out[_TOTAL, pair], out[_REST_TOTAL, pair] = total, reference_total - inside
-            if not fitted:
-                continue
-            runs, fold, edge = _load_clone(members, gene, layout, clone)
-            if runs:
-                fit = fit_pair(gene, clone, runs, ones, theta, layout, fold, edge == 0)
-                out[_FOLD, pair], out[_INFORMATION, pair], out[_ASYMMETRY, pair] = fit[:3]
-                out[_PEARSON, pair], out[_EXPOSURE, pair], out[_EDGE, pair] = pearson + fit[3], fit[4], edge
-                if permute:
-                    z = out[_Z, pair] = permutation_z(members, scores, count_step, total == 0, stratum, reference, pool)
-                    if abs(z) > 1 and len(members) <= _FEW_CELLS:
-                        out[_FLOOR, pair] = tail_floor(members, scores, stratum, reference, z > 0)
+        pairs = slice(pair_start[g], pair_start[g + 1])
+        _count_pairs(y, reference, reference_total, clones, pair_clone[pairs], out[:, pairs])
+        if fitted:
+            _fit_pairs(
+                gene,
+                theta,
+                pearson,
+                scores,
+                count_step,
+                layout,
+                clones,
+                pair_clone[pairs],
+                clone,
+                pool,
+                ones,
+                out[:, pairs],
+            )
     return out
 
 
-@kernel
+@inner_kernel
+def _count_pairs(
+    y: np.ndarray,
+    reference: np.ndarray,
+    reference_total: float,
+    clones: Membership,
+    chosen: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for pair, own in enumerate(chosen):
+        total = inside = 0.0
+        for cell in clones.cell[clones.start[own] : clones.start[own + 1]]:
+            total += y[cell]
+            inside += y[cell] * reference[cell]
+        out[_TOTAL, pair], out[_REST_TOTAL, pair] = total, reference_total - inside
+
+
+@inner_kernel
+def _fit_pairs(
+    gene: Gene, theta: float, pearson: float, scores: Scores, count_step: float, layout: CellLayout,
+    clones: Membership, chosen: np.ndarray, clone: Clone, pool: Pool, ones: np.ndarray, out: np.ndarray,
+) -> None:  # fmt: skip
+    """A `count_step` of zero leaves out the permutation test."""
+    stratum, reference = layout.stratum, layout.reference
+    for pair, own in enumerate(chosen):
+        members = clones.cell[clones.start[own] : clones.start[own + 1]]
+        runs, fold, edge = _load_clone(members, gene, layout, clone)
+        if not runs:
+            continue
+        fold, information, asymmetry, change, exposure = fit_pair(
+            gene, clone, runs, ones, theta, layout, fold, edge == 0
+        )
+        out[_FOLD, pair], out[_INFORMATION, pair], out[_ASYMMETRY, pair] = fold, information, asymmetry
+        out[_PEARSON, pair], out[_EXPOSURE, pair], out[_EDGE, pair] = pearson + change, exposure, edge
+        if count_step:
+            z = out[_Z, pair] = permutation_z(members, scores, count_step, edge < 0, stratum, reference, pool)
+            if abs(z) > 1 and len(members) <= _FEW_CELLS:
+                out[_FLOOR, pair] = tail_floor(members, scores, stratum, reference, z > 0)
+
+
+@inner_kernel
 def _load_clone(members: np.ndarray, gene: Gene, layout: CellLayout, clone: Clone) -> tuple[int, float, int]:
     """Copies the clone's cells and sets starting rates. Returns its runs, a starting fold change, and an edge.
 
@@ -139,7 +178,7 @@ def _load_clone(members: np.ndarray, gene: Gene, layout: CellLayout, clone: Clon
     return runs if above + below > 0 else 0, (above + 0.5) / (below + 0.5), 1 if above > 0 else -1
 
 
-@kernel
+@inner_kernel
 def _fill_clone_means(
     y: np.ndarray, m: np.ndarray, theta: float, scale: float, clones: Membership, out: np.ndarray
 ) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoshift.clones.kernels.scores import BINS, Scores
-from cytoshift.compiled import kernel
+from cytoshift.compiled import inner_kernel
 
 _SADDLEPOINT_FROM = 1.6
 _SMALL_SHARE = 0.01  # up to this share of a stratum, drawing with replacement is as good, and never less safe
@@ -28,7 +28,7 @@ class Pool(NamedTuple):
     tilted: np.ndarray
 
 
-@kernel
+@inner_kernel
 def permutation_z(
     cells: np.ndarray,
     scores: Scores,
@@ -84,7 +84,7 @@ def permutation_z(
     return side * max(z, 0.0)
 
 
-@kernel
+@inner_kernel
 def tail_floor(cells: np.ndarray, scores: Scores, stratum: np.ndarray, reference: np.ndarray, upper: bool) -> float:
     """The chance that every cell is matched or outdone, which the tail probability cannot be below.
 
@@ -100,7 +100,7 @@ def tail_floor(cells: np.ndarray, scores: Scores, stratum: np.ndarray, reference
     return chance
 
 
-@kernel
+@inner_kernel
 def _gamma_deviate(x: float, skew: float) -> float:
     """Wilson and Hilferty's normal deviate for a standardised gamma variable."""
     if abs(skew) < 1e-6:
@@ -108,7 +108,7 @@ def _gamma_deviate(x: float, skew: float) -> float:
     return 6 / skew * (np.cbrt(1 + skew * x / 2) - 1) + skew / 6
 
 
-@kernel
+@inner_kernel
 def _fill_pool(
     cells: np.ndarray, scores: Scores, stratum: np.ndarray, reference: np.ndarray, pool: Pool, strata: int
 ) -> None:
@@ -123,7 +123,7 @@ def _fill_pool(
             at += 1
 
 
-@kernel
+@inner_kernel
 def _saddlepoint(pool: Pool, strata: int, side: float, target: float, start: float) -> float:
     """Barndorff-Nielsen's r* for the tail beyond `target`, on the given side of the mean."""
     low, high, tilt = 0.0, _LARGEST_TILT, min(max(start, 1e-6), 0.5)
@@ -143,7 +143,7 @@ def _saddlepoint(pool: Pool, strata: int, side: float, target: float, start: flo
     return max(w + (log_v - np.log(w)) / w, bound)
 
 
-@kernel
+@inner_kernel
 def _cumulants(pool: Pool, strata: int, tilt: float, complete: bool) -> tuple[float, float, float, float]:
     """Mean and variance of the tilted sum; if `complete`, its generating function and Skovgaard's term."""
     histogram, tilted, pool_drawn, pool_size = pool.histogram, pool.tilted, pool.drawn, pool.size

@@ -1,0 +1,52 @@
+"""The standard workload, and a way to time a command."""
+
+import os
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import yaml
+
+STANDARD = {
+    "cells": 20_000, "genes": 12_000, "n_clones": 500, "clone_size": [3, 40], "lfc": [0], "genes_per_lfc": 1,
+    "null_genes": 19, "min_mu": 1.2,
+}  # fmt: skip
+
+
+def command(*arguments, cwd=None):
+    """Wall seconds, CPU seconds and the largest process's peak megabytes of one cytoshift command."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "cytoshift", *map(str, arguments)], cwd=cwd, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"cytoshift {arguments} failed")
+    return {
+        "wall": time.perf_counter() - start,
+        "cpu": usage.ru_utime + usage.ru_stime,
+        "peak_mb": usage.ru_maxrss / 1024,
+    }
+
+
+def simulate(folder, *flags, **keys):
+    """Writes the standard workload with some parameters changed. Returns the command's cost and its section."""
+    options = [
+        f"--{key.replace('_', '-')}={','.join(map(str, value)) if isinstance(value, list) else value}"
+        for key, value in (STANDARD | keys).items()
+    ]
+    cost = command("simulate", "clones", folder, *options, *flags)
+    return cost, yaml.safe_load((folder / "config.yaml").read_text())["clones"]
+
+
+def run(folder, config, *options):
+    folder.mkdir(exist_ok=True)
+    (folder / "run.yaml").write_text(yaml.safe_dump(config))
+    return command("run", "run.yaml", *options, cwd=folder)
+
+
+def jobs(folder):
+    """Seconds and peak megabytes of the last run's jobs, a row each."""
+    paths = sorted((folder / "results" / "logs" / "benchmarks").glob("*.tsv"))
+    return pd.DataFrame({path.stem: pd.read_csv(path, sep="\t").iloc[0][["s", "max_rss"]] for path in paths}).T
