@@ -117,4 +117,4 @@ def test_controls_are_the_only_comparison():
 def test_positive_controls_are_counted(adata):
     known = pd.DataFrame({"clone": "k", "gene": ["g0", "g2"]})
     analysis = analyse_clones(adata, assigned(k=range(10)), known.tail(1), positive_controls=known)
-    assert analysis.summary.facts["positives"] == {"found": 1, "listed": 2}
+    assert analysis.summary.facts["positives"] == {"listed": 2, "tested": 1, "found": 1}

@@ -133,5 +133,5 @@ def test_pairs_by_position_mind_coordinates_strands_and_prefixes(here, kind):
 
 
 def test_sites_on_other_chromosomes_are_refused(here):
-    with pytest.raises(UserError, match="chromosomes that .* lacks"):
+    with pytest.raises(UserError, match=r"chromosomes that .* lacks"):
         load(assignments=LONG, sites="NC_01\t1\t2\tk\n", annotation=gtf("gene", ("1", 1, 9, "+", "ENSG1")))

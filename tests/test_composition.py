@@ -117,19 +117,19 @@ def test_interactions_numbers_and_awkward_names():
     log2 = rng.normal(0, 0.08, (40, 6))
     log2[:, 0] += 2 * ((samples["drug (mg/kg)"] == 5) & (samples["état civil"] == "é. f"))
     log2[:, 1] += 0.03 * samples["age.years"]
-    counts = pd.DataFrame(rng.poisson(1500 * 2**log2), columns=["α β", "NA", "007", "d", "e", "f"])
+    counts = pd.DataFrame(rng.poisson(1500 * 2**log2), columns=["δ T", "NA", "007", "d", "e", "f"])
     keys = {"formula": "~ `drug (mg/kg)` * état civil + age.years", "categorical": "drug (mg/kg)", **QUICK}
 
     fit = compare_composition(counts, samples, per={"age.years": 10}, **keys)
     assert by_type(fit, term="age.years", level="per 10")["log2_fold_change"]["NA"] == pytest.approx(0.3, abs=0.04)
     interaction = by_type(fit, term="drug (mg/kg):état civil", level="5:é. f", baseline="0:a/b")
-    assert interaction["log2_fold_change"]["α β"] == pytest.approx(2, abs=0.25)
+    assert interaction["log2_fold_change"]["δ T"] == pytest.approx(2, abs=0.25)
     assert by_type(fit, term="drug (mg/kg)", within="état civil = a/b")["log2_fold_change"].abs().max() < 0.25
     assert list(fit.proportions)[:3] == ["drug (mg/kg)", "état civil", "cell_type"]
 
     named = {"term": "drug (mg/kg)", "level": 5, "baseline": 0, "within": {"état civil": "é. f"}}
     within = compare_composition(counts.iloc[::-1, ::-1], samples, contrasts=[named], **keys)
-    assert by_type(within)["log2_fold_change"]["α β"] == pytest.approx(2, abs=0.2)
+    assert by_type(within)["log2_fold_change"]["δ T"] == pytest.approx(2, abs=0.2)
     pd.testing.assert_frame_equal(within.diagnostics, fit.diagnostics)  # the same draws, whatever the order of rows
 
 

@@ -33,7 +33,8 @@ def test_a_cluster_gives_the_local_tables_and_retries_a_cancelled_job(tmp_path, 
     config = small_project(tmp_path)
     cytoshift("run", write_config(tmp_path, config | {"outdir": "local"}), cwd=tmp_path)
     write_config(tmp_path, config)
-    run = f"{shlex.join(CYTOSHIFT)} run config.yaml --profile {profile} --seconds-between-status-checks 1 {QUICK_POLLING[profile]}"
+    polling = f"--seconds-between-status-checks 1 {QUICK_POLLING[profile]}"
+    run = f"{shlex.join(CYTOSHIFT)} run config.yaml --profile {profile} {polling}"
     with tempfile.TemporaryDirectory() as scratch:  # a socket's path must be short
         command = ["bash", starter, scratch, "bash", "-c", SCRIPT.format(run=run)]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=500)

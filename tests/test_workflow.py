@@ -42,10 +42,12 @@ def test_the_summary_gives_the_answer_and_the_reports_path(project):
 def test_the_fixed_columns(project):
     out = project[1]
     expected = {
-        "composition/effects": "term level baseline cell_type log2_fold_change lower upper pvalue p_adjusted significant",
+        "composition/effects": "term level baseline cell_type log2_fold_change lower upper pvalue p_adjusted "
+        "significant",
         "composition/proportions": "condition cell_type proportion lower upper",
         "composition/diagnostics": "parameter rhat ess_bulk ess_tail geweke_z",
-        "clones/results": "clone gene expected_lfc n0 n1 x0 x1 mu theta xb z lfc pvalue p_adjusted lfc_lower lfc_upper significant status",
+        "clones/results": "clone gene expected_lfc n0 n1 x0 x1 mu theta xb z lfc pvalue p_adjusted "
+        "lfc_lower lfc_upper significant status",
         "power/clones": "lfc clone_size power tests",
     }
     for name, columns in expected.items():

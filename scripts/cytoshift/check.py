@@ -93,7 +93,8 @@ def _check_clones(clones: Clones) -> list[str]:
     problems.raise_any()
     compared = f"{inputs.controls.sum():,} control clones" if inputs.controls.any() else "all other cells"
     return [
-        f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {entries:,} counts, {len(inputs.clones.names):,} clones.",
-        f"  Will test {pairs:,} pairs against {compared} with the {clones.test} test, in {shard_count(clones)} shard(s).",
+        f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {entries:,} counts, "
+        f"{len(inputs.clones.names):,} clones.",
+        f"  Will test {pairs:,} pairs against {compared} ({clones.test} test), in {shard_count(clones)} shard(s).",
         *(f"  {note}" for note in inputs.notes),
     ]

@@ -23,4 +23,4 @@ _OPTIONS: Any = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", 
 kernel = numba.njit(**_OPTIONS)
 # For kernels that allocate nothing and are called for every pair: counting references to each array that is
 # passed would take as long as their arithmetic.
-inner_kernel = numba.njit(_nrt=False, **_OPTIONS)
+inner_kernel = numba.njit(**_OPTIONS | {"_nrt": False})

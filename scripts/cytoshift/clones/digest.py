@@ -23,6 +23,10 @@ _PLOTTED_HITS = 3  # in each direction
 _PLOTTED_CELLS = 400
 
 
+def _tally(table: pd.DataFrame) -> dict[str, int]:
+    return {"listed": len(table), "tested": int(table["pvalue"].count()), "found": int(table["significant"].sum())}
+
+
 class Digest:
     def __init__(self, experiment: Experiment, labels: Labels, options: Testing, fdr: float, seed: int) -> None:
         self.experiment, self.labels, self.options, self.fdr = experiment, labels, options, fdr
@@ -78,13 +82,11 @@ class Digest:
             "all_pairs": labels.pairs is None,
             "statuses": {status: count for status, count in self.statuses.items() if count},
             "calls": {name: self.calls[name] for name in ("down", "up", "between_tested", "between")},
-            "positives": None if positives is None else {"found": int(positives["significant"].sum()), "listed": len(positives)},
-            "alterations": None if labels.alterations is None else {
-                "tested": int(alterations["pvalue"].notna().sum()), "significant": int(alterations["significant"].sum()),
-            },
+            "positives": None if positives is None else _tally(positives),
+            "alterations": None if labels.alterations is None else _tally(alterations),
             "evaluation": self.evaluation[0],
             "notes": labels.notes,
-        }  # fmt: skip
+        }
         return CloneResult(
             top=top.drop(columns=["_clone", "_gene"]),
             background=background[[name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]],

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from zipfile import BadZipFile
 
 from isal import igzip
@@ -13,18 +13,8 @@ from isal.igzip_lib import error as isal_error
 
 from cytoshift.errors import UserError
 
-_DAMAGE: tuple[type[Exception], ...] = (
-    OSError,
-    EOFError,
-    ValueError,
-    LookupError,
-    TypeError,
-    OverflowError,
-    RuntimeError,
-    BadZipFile,
-    isal_error,
-    zlib.error,
-)
+_WRONG_CONTENT = (ValueError, LookupError, TypeError, OverflowError, RuntimeError)
+_DAMAGE: Any = (OSError, EOFError, BadZipFile, isal_error, zlib.error, *_WRONG_CONTENT)
 
 
 @contextmanager

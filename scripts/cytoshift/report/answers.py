@@ -94,7 +94,8 @@ def _composition(name: str, fit: CompositionResult) -> Answer:
     if effects["significant"].any():
         limits.insert(
             0,
-            "Fold changes are relative to the bulk of cell types. The percentages are plain proportions, which also move when another type does.",
+            "Fold changes are relative to the bulk of cell types. The percentages are plain proportions, which also "
+            "move when another type does.",
         )
     if fit.counts.shape[1] <= 3:
         limits.append(
@@ -105,8 +106,9 @@ def _composition(name: str, fit: CompositionResult) -> Answer:
             f"Unusual samples, each for at least one cell type: {_listing(list(fit.outliers['sample'].unique()))}."
         )
     checks = [
-        f"The {facts['chains']} chains converged: R-hat at most {fit.diagnostics['rhat'].max():.3f}, effective sample size "
-        f"at least {fit.diagnostics[['ess_bulk', 'ess_tail']].min(axis=None):,.0f}, no divergence, and Geweke's test passed."
+        f"The {facts['chains']} chains converged: R-hat at most {fit.diagnostics['rhat'].max():.3f}, effective sample "
+        f"size at least {fit.diagnostics[['ess_bulk', 'ess_tail']].min(axis=None):,.0f}, no divergence, and Geweke's "
+        "test passed."
     ]
     return Answer("Cell-type abundance" + f": {name}" * bool(name), alarms, findings, checks * fit.converged, limits)
 
@@ -123,7 +125,7 @@ def _contrast(key: tuple[str, ...], effects: pd.DataFrame) -> str:
     called = effects[effects["significant"]].sort_values("pvalue")
     if called.empty:
         reach = _fold(effects["detectable_log2_fold_change"].median())
-        return f"{compared}: no cell type changed significantly. In a typical type, this study could detect a change of {reach}."
+        return f"{compared}: no significant change. In a typical cell type, {reach} could have been detected."
 
     def describe(row: pd.Series) -> str:
         if row["absent_from"]:
@@ -150,10 +152,11 @@ def _clones(result: CloneResult, nulls: NullChecks) -> Answer:
     if "shuffled pairs" in inflated:
         alarms.append(
             f"{'Random' if facts['all_pairs'] else 'Shuffled'} clone and gene pairs give too many small p-values "
-            f"({verdicts['share_below_0.05']['shuffled pairs']:.0%} below 0.05), so clones differ in many genes, whatever their "
-            "alteration. pvalue and significant answer 'does this clone differ from other cells?'. "
+            f"({verdicts['share_below_0.05']['shuffled pairs']:.0%} below 0.05), so clones differ in many genes, "
+            "whatever their alteration. pvalue and significant answer 'does this clone differ from other cells?'. "
             + (
-                "pvalue_between answers 'does it differ more than clones usually do?': use that one to attribute a change to the alteration."
+                "pvalue_between answers 'does it differ more than clones usually do?': use that one to attribute a "
+                "change to the alteration."
                 if calls["between_tested"]
                 else "There are too few clones for pvalue_between, so a change cannot be attributed to the alteration."
             )
@@ -180,11 +183,13 @@ def _clones(result: CloneResult, nulls: NullChecks) -> Answer:
         findings.append(f"The strongest: {', '.join(strongest)}.")
     if calls["between_tested"] and (len(top) or calls["between"]):
         findings.append(
-            f"Against the spread between clones, {_count(calls['between'], 'pair')} remain significant (p_adjusted_between)."
+            f"Against the spread between clones, {_count(calls['between'], 'pair')} remain significant "
+            "(p_adjusted_between)."
         )
     if own := facts["alterations"]:
         findings.append(
-            f"With clones as the replicates, {own['significant']:,} of {_count(own['tested'], 'alteration and gene pair')} changed."
+            f"With clones as the replicates, {own['found']:,} of "
+            f"{_count(own['tested'], 'alteration and gene pair')} changed."
         )
 
     checks = [
@@ -199,8 +204,9 @@ def _clones(result: CloneResult, nulls: NullChecks) -> Answer:
         checks.append(f"{own['found']:,} of {_count(own['listed'], 'positive control')} were found.")
     if own := facts["evaluation"]:
         checks.append(
-            f"Against the known truth: {own['true_positives']:,} of {_count(own['true_positives'] + own['false_negatives'], 'real change')} "
-            f"found, with {_count(own['false_positives'], 'false call')}."
+            f"Against the known truth: {own['true_positives']:,} of "
+            f"{_count(own['true_positives'] + own['false_negatives'], 'real change')} found, with "
+            f"{_count(own['false_positives'], 'false call')}."
         )
     limits = list(facts["notes"])
     if tested < facts["pairs"]:

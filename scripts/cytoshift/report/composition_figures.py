@@ -191,10 +191,9 @@ def forests(fit: CompositionResult) -> Iterator[Plot]:
         yield Plot(
             "effects" + f"-{page}" * (page > 1),
             figure,
-            "Each type's change relative to the bulk of cell types, with its 95% interval; 1 is a doubling. Orange is a "
-            "significant rise and blue a significant fall. An open point marks a type that is absent from a group."
-            + f" Only the first {_MOST_CONTRASTS} contrasts are drawn."
-            * (len(contrasts) > _MOST_CONTRASTS),
+            "Each type's change relative to the bulk of cell types, with its 95% interval; 1 is a doubling. Orange "
+            "is a significant rise and blue a significant fall. An open point marks a type that is absent from a "
+            "group." + f" Only the first {_MOST_CONTRASTS} contrasts are drawn." * (len(contrasts) > _MOST_CONTRASTS),
         )
 
 

@@ -9,9 +9,13 @@ REFERENCES = (
     "github.com/mauranolab/decal",
 )
 _ADJUSTMENTS = {
-    "BH": "the Benjamini-Hochberg method", "BY": "the Benjamini-Yekutieli method", "holm": "Holm's method",
-    "hochberg": "Hochberg's method", "bonferroni": "Bonferroni's method", "none": "no method, that is, left as they were",
-}  # fmt: skip
+    "BH": "the Benjamini-Hochberg method",
+    "BY": "the Benjamini-Yekutieli method",
+    "holm": "Holm's method",
+    "hochberg": "Hochberg's method",
+    "bonferroni": "Bonferroni's method",
+    "none": "no method",
+}
 
 
 def methods_text(results: RunResults) -> list[str]:
@@ -27,12 +31,13 @@ def methods_text(results: RunResults) -> list[str]:
         paragraphs.append(_clones(results.clones, config["clones"]))
     if "clones" in results.power:
         paragraphs.append(
-            "Power in clones was the share of planted changes that the same test called in negative-binomial simulations."
+            "Power in clones was the share of planted changes that the same test called in negative-binomial "
+            "simulations."
         )
     if "composition" in results.power:
         paragraphs.append(
-            "Power for cell-type abundance was the share of simulated two-group studies in which a planted change was called, "
-            "using a normal approximation to the posterior."
+            "Power for cell-type abundance was the share of simulated two-group studies in which a planted change "
+            "was called, using a normal approximation to the posterior."
         )
     return paragraphs
 
@@ -40,35 +45,39 @@ def methods_text(results: RunResults) -> list[str]:
 def _composition(fit: CompositionResult, formula: str, cmdstan: str) -> str:
     facts = fit.facts
     variation = (
-        "extended with a heavy-tailed effect of each sample on each cell type, whose variance was partly pooled over types and groups"
+        "extended with a heavy-tailed effect of each sample on each cell type, whose variance was partly pooled over "
+        "types and groups"
         if facts["model"] == "overdispersed"
         else "as published, without variation between samples"
     )
     return (
-        f"Counts of {fit.counts.shape[1]} cell types in {len(fit.counts):,} samples were modelled by Bayesian multinomial "
-        f"regression without a reference cell type (Karagiannis et al. 2023), {variation}, with the formula {formula}. "
-        f"{facts['chains']} chains of {facts['draws']:,} draws were sampled with CmdStan {cmdstan} and checked by rank-normalised "
-        "R-hat, effective sample size, divergences and Geweke's diagnostic. A cell type's effect was its change in log "
-        "abundance minus a robust mean of the other types' changes. Two-sided p-values came from its posterior mean and SD, "
-        f"and were adjusted within each term by the Benjamini-Hochberg method, with a threshold of {facts['fdr']:g}."
+        f"Counts of {fit.counts.shape[1]} cell types in {len(fit.counts):,} samples were modelled by Bayesian "
+        f"multinomial regression without a reference cell type (Karagiannis et al. 2023), {variation}, with the "
+        f"formula {formula}. {facts['chains']} chains of {facts['draws']:,} draws were sampled with CmdStan {cmdstan} "
+        "and checked by rank-normalised R-hat, effective sample size, divergences and Geweke's diagnostic. A cell "
+        "type's effect was its change in log abundance minus a robust mean of the other types' changes. Two-sided "
+        "p-values came from its posterior mean and SD, and were adjusted within each term by the Benjamini-Hochberg "
+        f"method, with a threshold of {facts['fdr']:g}."
     )
 
 
 def _clones(result: CloneResult, section: dict[str, object]) -> str:
     facts = result.facts
     covariates = section["covariates"]
+    dispersions = "given" if "theta" in section else "estimated by maximum likelihood and smoothed against expression"
     test = (
-        "The clone's summed, capped score residuals were compared with those of random cells of like depth and covariates, "
-        "by a saddlepoint approximation to the permutation distribution"
+        "The clone's summed, capped score residuals were compared with those of random cells of like depth and "
+        "covariates, by a saddlepoint approximation to the permutation distribution"
         if facts["test"] == "calibrated"
         else "The clone's coefficient was tested by decal's Wald test"
     )
     return (
-        f"In {facts['cells']:,} cells, each clone was compared with {'the control clones' if section['controls'] else 'all other cells'} "
-        "by negative-binomial regression of UMI counts with depth as an offset, after decal (Maurano lab)"
+        f"In {facts['cells']:,} cells, each clone was compared with "
+        f"{'the control clones' if section['controls'] else 'all other cells'} by negative-binomial regression of UMI "
+        "counts with depth as an offset, after decal (Maurano lab)"
         + (f", adjusting for {', '.join(covariates)}" if isinstance(covariates, list) and covariates else "")
-        + f". Dispersions were {'given' if 'theta' in section else 'estimated by maximum likelihood and smoothed against expression'}. "
-        f"{test} ({facts['alternative']}). Genes with a mean count below {section['min_mu']:g} and clones of fewer than "
-        f"{section['min_n']} cells were skipped. P-values were adjusted over all pairs by {_ADJUSTMENTS[facts['adjust']]}, "
-        f"with a threshold of {facts['fdr']:g}."
+        + f". Dispersions were {dispersions}. "
+        f"{test} ({facts['alternative']}). Genes with a mean count below {section['min_mu']:g} and clones of fewer "
+        f"than {section['min_n']} cells were skipped. P-values were adjusted over all pairs by "
+        f"{_ADJUSTMENTS[facts['adjust']]}, with a threshold of {facts['fdr']:g}."
     )

@@ -54,9 +54,9 @@ def composition_parts(fit: CompositionResult, colours: dict[str, str]) -> Parts:
             table_view(
                 "effects",
                 effects,
-                "Effects, strongest first. log2_fold_change is relative to the bulk of cell types; the proportion, difference "
-                "and ratio columns are the plain change. detectable_log2_fold_change is the smallest effect that this study "
-                "had an 80% chance to call.",
+                "Effects, strongest first. log2_fold_change is relative to the bulk of cell types; the proportion, "
+                "difference and ratio columns are the plain change. detectable_log2_fold_change is the smallest "
+                "effect that this study had an 80% chance to call.",
                 "effects.tsv",
             ),
         ],
@@ -122,9 +122,9 @@ def clone_parts(result: CloneResult, checks: NullChecks) -> Parts:
             table_view(
                 "pairs",
                 effect_first(result.top).drop(columns="status"),
-                f"The {len(result.top):,} tested pairs with the smallest p-values; results.parquet has all {facts['pairs']:,}. lfc is the "
-                "log2 fold change; n1 and x1 are the clone's cells and mean count, n0 and x0 the other cells'. pvalue_between "
-                "compares the clone with the spread among other clones.",
+                f"The {len(result.top):,} tested pairs with the smallest p-values; results.parquet has all "
+                f"{facts['pairs']:,}. lfc is the log2 fold change; n1 and x1 are the clone's cells and mean count, n0 "
+                "and x0 the other cells'. pvalue_between compares the clone with the spread among other clones.",
             ),
         ]
     }
@@ -149,8 +149,9 @@ def clone_parts(result: CloneResult, checks: NullChecks) -> Parts:
         table_view(
             "null-checks",
             checks.verdicts,
-            "Shuffled pairs show whether clones differ in unrelated genes; simulated counts, whether the test suits its own "
-            "model; random cell sets, whether it suits these counts. verdict_between is the same for pvalue_between.",
+            "Shuffled pairs show whether clones differ in unrelated genes; simulated counts, whether the test suits "
+            "its own model; random cell sets, whether it suits these counts. verdict_between is the same for "
+            "pvalue_between.",
         ),
     ]
     if facts["positives"]:

@@ -20,7 +20,7 @@ class TableView(NamedTuple):
 def table_view(name: str, table: pd.DataFrame, caption: str, whole: str = "") -> TableView:
     """`whole` names the file that holds every row, for tables that may be cut short."""
     if len(table) > _MOST_ROWS:
-        caption += f" Only the first {_MOST_ROWS:,} of {len(table):,} rows are here; {whole or 'the results folder'} has them all."
+        caption += f" These are the first {_MOST_ROWS:,} of {len(table):,} rows in {whole or 'the results folder'}."
         table = table.head(_MOST_ROWS)
     numeric = [dtype.kind in "iuf" for dtype in table.dtypes]
     headers = [
