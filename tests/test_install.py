@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, cytoshift, read_tsv, small_project, write_config
+from helpers import ROOT, cytoshift, manual_blocks, read_tsv, small_project, write_config
 
 pytestmark = pytest.mark.slow
 
@@ -25,15 +25,7 @@ def test_the_wheel_runs_the_example(tmp_path):
     assert set(site.rglob("*")) == installed  # so a read-only installation works
 
 
-MODULE = """
-from cytoshift.locations import SHIPPED
-
-module cytoshift:
-    snakefile: str(SHIPPED / "workflow" / "Snakefile")
-    config: config["cytoshift"]
-
-use rule * from cytoshift as cytoshift_*
-
+UPSTREAM_RULE = """
 rule make_pairs:
     output: os.path.abspath("few.tsv")
     shell: "head -n 6 pairs.tsv > {output}"
@@ -43,7 +35,7 @@ rule make_pairs:
 def test_as_a_module_it_can_take_inputs_from_other_rules(tmp_path):
     config = small_project(tmp_path)
     config["clones"]["pairs"] = "few.tsv"
-    (tmp_path / "Snakefile").write_text(MODULE)
+    (tmp_path / "Snakefile").write_text(manual_blocks(ROOT / "docs" / "clusters.md", "snakemake")[0] + UPSTREAM_RULE)
     command = [sys.executable, "-m", "snakemake", "cytoshift_all", "--cores", "2"]
     done = subprocess.run(
         [*command, "--configfile", write_config(tmp_path, {"cytoshift": config})],

@@ -39,6 +39,7 @@ FORMS = {
     "empty rows": written([[], ROWS[0], ["", "", ""], ROWS[1], [" "], *ROWS[2:], []]).encode(),
     "empty columns": written([["", *row, "", ""] for row in ROWS], ",").encode(),
     "stray spaces": written([[f" {cell}\u00a0" for cell in row] for row in ROWS]).encode(),
+    "other spaces and accents": written(ROWS).replace(" ", "\u00a0").replace("é", "e\u0301\u200b").encode(),
     "upper-case headers": written([[cell.upper() for cell in ROWS[0]], *ROWS[1:]]).encode(),
     "R's write.csv": written([[n or "", *row] for n, row in enumerate(ROWS)], ",", quoting=csv.QUOTE_ALL).encode(),
     "R's write.table": written(
@@ -98,6 +99,8 @@ def test_numbers(tmp_path, values, keys, expected):
 def test_an_ambiguous_number_is_refused_with_its_line(tmp_path):
     with pytest.raises(UserError, match=r"line 3, column 'n': '1,234' could be a decimal"):
         numbers(tmp_path, ["12", "1,234"])
+    with pytest.raises(UserError, match=r"'1\.234' could be a decimal"):
+        numbers(tmp_path, ["12", "1.234"], separator=";")
 
 
 @pytest.mark.parametrize(

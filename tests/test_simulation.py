@@ -30,6 +30,14 @@ def test_counts_from_data_keep_depths_means_and_dispersions():
     assert np.median(np.abs(np.log(b.var(0) / a.var(0))[common])) < 0.1
 
 
+def test_given_depths_shares_and_dispersions_are_used():
+    adata = api.simulate_experiment(depth=[1000] * 4000, shares=[0.01, 0.02, 0.04], theta=1e6, lfc=[0]).adata
+    np.testing.assert_allclose(adata.X.toarray().var(0), [10, 20, 40], rtol=0.1)
+    new = api.simulate_counts_from_data(adata, lfc=1, theta=2, genes=2)
+    mean = 2 * adata[:, new.var_names].X.toarray().mean(0)
+    np.testing.assert_allclose(new.X.toarray().var(0), mean + mean**2 / 2, rtol=0.2)
+
+
 def test_clones_have_the_sizes_asked_for():
     cells = [f"c{n}" for n in range(500)]
     exact = api.simulate_clones(cells, clone_sizes=[3, 50, 7])

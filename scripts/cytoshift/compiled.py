@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 import numba
+from llvmlite.binding import get_host_cpu_features
 
 from cytoshift.locations import PACKAGE, cache_folder
 
@@ -14,7 +15,9 @@ _SOURCES = [
     PACKAGE / "io" / "transpose.py",
     PACKAGE / "simulate" / "draw.py",
 ]
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_SOURCES))).hexdigest()[:16]
+_CODE = b"".join(path.read_bytes() for path in sorted(_SOURCES))
+# Nodes with different processors may compile at the same moment, and must not write to one index.
+_DIGEST = hashlib.sha256(_CODE + get_host_cpu_features().flatten().encode()).hexdigest()[:16]
 if "NUMBA_CACHE_DIR" not in os.environ:
     numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _DIGEST)  # type: ignore[attr-defined]
 

@@ -73,14 +73,12 @@ def clones(folder: Path, like: Path | None, h5: bool, seed: int, **options: Any)
     """Counts, clones, and pairs with their expected_lfc."""
     from cytoshift.config.clones import MatrixInputs
     from cytoshift.io.matrix import open_matrix
-    from cytoshift.simulate.experiment import Template, design_experiment
+    from cytoshift.simulate.experiment import design_experiment
+    from cytoshift.simulate.template import make_template
     from cytoshift.simulate.write import write_experiment
 
     parameters = ExperimentParameters.parse(_given(ExperimentParameters, options), "simulate clones")
-    if like is None:
-        template = Template.from_parameters(parameters, seed)
-    else:
-        template = Template.from_matrix(open_matrix(MatrixInputs(matrix=[like])))
+    template = make_template(parameters, seed, open_matrix(MatrixInputs(matrix=[like])) if like else None)
     blueprint = design_experiment(template, parameters, seed)
     write_simulation(folder, lambda root: {"clones": write_experiment(blueprint, root / "clones", seed, h5)})
 

@@ -37,7 +37,8 @@ def compare_composition(counts: pd.DataFrame, samples: pd.DataFrame | None = Non
     build_contrasts(study.design, options)  # so that a mistake in them shows before sampling
 
     model, inputs = provide_model(options.cmdstan), stan_data(study)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(cores) as pool:
         for attempt in range(1, options.max_attempts + 1):
             chains = [
                 pool.submit(

@@ -92,7 +92,7 @@ class TestOptions(Section):
     @classmethod
     def _published_filter(cls, values: Any) -> Any:
         if isinstance(values, dict) and values.get("test") == "decal":
-            return {"min_x": DECAL_MIN_X} | values
+            return values | {"min_x": DECAL_MIN_X} if values.get("min_x") is None else values
         return values
 
 

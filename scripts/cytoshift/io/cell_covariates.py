@@ -66,7 +66,7 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
                 )
             column = holder.require("covariates", name)
             if name == options.depth_column:
-                depth = holder.numbers(column, whole=False)[:, 0]
+                depth = holder.numbers(column, whole=True)[:, 0]
                 holder.refuse(~(np.isfinite(depth) & (depth >= 0)), column, "but a depth is a number, not negative.")
                 result.depth = _for_all_cells(depth, result.described)
             if name in options.covariates:

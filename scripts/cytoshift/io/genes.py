@@ -21,7 +21,7 @@ def find_genes(names: pd.Series, genes: pd.DataFrame) -> np.ndarray:
         return own.str.replace(r"^(ENS[A-Z]*G\d+)\.\d+$", r"\1", regex=True)
 
     for spelling in (lambda own: own, unversioned, lambda own: own.str.casefold()):
-        for column in ("id", "symbol"):
+        for column in ("id", "symbol", "alias"):
             if (rows == -1).any():
                 known = spelling(genes[column].astype(object))
                 row = pd.Series(np.where(known.duplicated(keep=False), _AMBIGUOUS, np.arange(len(known))), known)

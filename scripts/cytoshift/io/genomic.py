@@ -1,5 +1,6 @@
 """Pairs from position: the genes that start near each clone's alteration sites."""
 
+import io
 import re
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from cytoshift.io.files import open_bytes, reading
 from cytoshift.io.read_table import read_text
 from cytoshift.io.table import TEXT, Table
 
-_ATTRIBUTES = [re.compile(rb'(?:^|[;\s])%s[ =]"?([^";]+)' % key) for key in (b"gene_id", b"gene_name")]
+_ATTRIBUTES = [re.compile(rf'(?:^|[;\s]){key}[ =]"?([^";]+)') for key in ("gene_id", "gene_name")]
 
 
 def read_sites(path: Path) -> Table:
@@ -43,24 +44,22 @@ def read_sites(path: Path) -> Table:
 
 def read_gene_starts(path: Path) -> pd.DataFrame:
     """`id`, `symbol`, `chromosome`, `strand` and `start`, the first transcribed base, counted from one."""
-    spans: dict[bytes, list[tuple[object, ...]]] = {b"gene": [], b"transcript": [], b"exon": []}
+    spans: dict[str, list[tuple[object, ...]]] = {"gene": [], "transcript": [], "exon": []}
     with reading(path, "a GTF file"), open_bytes(path) as stream:
-        for number, line in enumerate(stream, 1):
-            fields = line.split(b"\t", 8)
-            if line.lstrip(b"\xef\xbb\xbf").startswith(b"#") or line.isspace():
+        for number, line in enumerate(io.TextIOWrapper(stream, "utf-8-sig", "replace"), 1):
+            fields = line.split("\t", 8)
+            if line.startswith("#") or line.isspace():
                 continue
             if len(fields) < 9:
                 raise UserError(
                     f"{path}, line {number}: a GTF line has nine fields separated by tabs. Is it truncated?"
                 )
             # Without gene lines, a gene spans its transcripts or exons.
-            if fields[2] == b"gene" or (fields[2] in spans and not spans[b"gene"]):
+            if fields[2] == "gene" or (fields[2] in spans and not spans["gene"]):
                 gene, symbol = (pattern.search(fields[8]) for pattern in _ATTRIBUTES)
                 if gene is None:
                     raise UserError(f"{path}, line {number}: it has no gene_id. Give the annotation as GTF.")
-                names = (
-                    text.strip().decode("utf-8-sig") for text in (gene[1], (symbol or gene)[1], fields[0], fields[6])
-                )
+                names = (text.strip() for text in (gene[1], (symbol or gene)[1], fields[0], fields[6]))
                 spans[fields[2]].append((*names, int(fields[3]), int(fields[4])))
     rows = next((own for own in spans.values() if own), None)
     if rows is None:

@@ -17,6 +17,7 @@ from cytoshift.io.files import reading
 from cytoshift.io.library import Library, count_fault, enforce_shape, feature_table
 from cytoshift.io.table import Table, as_text
 
+_SYMBOL_HEADERS = ("gene_symbols", "gene_symbol", "gene_name", "feature_name", "symbol")
 _COUNT_LAYER = re.compile(r"(raw_?)?(umi_?)?(counts?|umis?|raw)(_raw|_rna)?", re.IGNORECASE)
 
 
@@ -62,9 +63,8 @@ def _library(
     source: str, obs: pd.DataFrame, var: pd.DataFrame, slabs: Callable[[], Iterator[Entries]], chosen: str
 ) -> Library:
     genes = Table.from_frame(var, source)
-    other = genes.find("gene_ids", "gene_id", "gene_symbols", "gene_symbol", "gene_name", "feature_name", "symbol")
-    kind = genes.find("feature_types")
-    features = feature_table(as_text(var.index), other and genes.frame[other], kind and genes.frame[kind])
+    headers = (genes.find(*_SYMBOL_HEADERS), genes.find("feature_types"), genes.find("gene_ids", "gene_id"))
+    features = feature_table(as_text(var.index), *(header and genes.frame[header] for header in headers))
     barcodes = pd.Index(as_text(obs.index), dtype=object)
     note = f"{source}: the counts are read from {chosen!r}." * (chosen != "X")
     return Library(source, barcodes, features, slabs, lambda: Table.from_frame(obs, f"{source} (obs)"), note)

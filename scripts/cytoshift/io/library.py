@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ _LARGEST_COUNT = 10_000_000
 class Library:
     source: str
     barcodes: pd.Index
-    features: pd.DataFrame  # id, symbol and type of every row, genes or not
+    features: pd.DataFrame  # id, symbol, type and alias of every row, genes or not
     slabs: Callable[[], Iterator[Entries]]
     obs: Callable[[], Table] | None = None
     note: str = ""
@@ -67,13 +68,8 @@ def count_fault(values: np.ndarray) -> tuple[int, str] | None:
     return None
 
 
-def feature_table(ids: object, symbols: object = None, types: object = None) -> pd.DataFrame:
-    columns = {
-        "id": ids,
-        "symbol": ids if symbols is None else symbols,
-        "type": GENE_EXPRESSION if types is None else types,
-    }
-    return pd.DataFrame(
-        {name: own if isinstance(own, str) else np.asarray(own, object) for name, own in columns.items()},
-        dtype=object,
-    )
+def feature_table(ids: Any, symbols: Any = None, types: Any = None, aliases: Any = None) -> pd.DataFrame:
+    """`aliases` are further names that a gene is found by."""
+    given = {"id": ids, "symbol": symbols, "type": types, "alias": aliases}
+    table = pd.DataFrame({name: list(ids if own is None else own) for name, own in given.items()}, dtype=object)
+    return table.assign(type=GENE_EXPRESSION) if types is None else table

@@ -14,8 +14,8 @@ class AmbiguousNumberError(ValueError):
 def parse_numbers(text: pd.Series, whole: bool = False, decimal_comma: bool = False) -> np.ndarray:
     """NaN where a value is no number. `whole` says that counts are expected, so 1,234 may be thousands."""
     text = text.str.replace("\u2212", "-", regex=False)
-    spaced = text.str.fullmatch(_GROUPED % " \u00a0\u202f'\u2019" + r"(?:[.,]\d+)?")
-    text = text.mask(spaced, text[spaced].str.replace("[ \u00a0\u202f'\u2019]", "", regex=True))
+    spaced = text.str.fullmatch(_GROUPED % " '\u2019" + r"(?:[.,]\d+)?")
+    text = text.mask(spaced, text[spaced].str.replace("[ '\u2019]", "", regex=True))
     numeric = text.str.fullmatch(r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?")
     for mark, other in (",.", ".,"):
         marked = (numeric & text.str.contains(mark, regex=False)).to_numpy(bool)
@@ -27,7 +27,7 @@ def parse_numbers(text: pd.Series, whole: bool = False, decimal_comma: bool = Fa
             if sure or (whole and text.str.fullmatch(r"[1-9]\d{0,2}").any()):
                 text = text.str.replace(mark, "", regex=False)
                 whole = False
-            elif (mark == "," and not decimal_comma) or (whole and not text[marked].str.endswith("000").all()):
+            elif (mark == ",") != decimal_comma or (whole and not text[marked].str.endswith("000").all()):
                 raise AmbiguousNumberError(int(marked.argmax()))
     text = text.str.replace(",", ".", regex=False)
     return text.where(text.str.fullmatch(_NUMBER), "nan").to_numpy(object).astype(float)

@@ -11,7 +11,7 @@ from cytoshift.errors import Problems, UserError, examples
 from cytoshift.io.assignments import Assignments
 from cytoshift.io.genes import GENE_HEADERS, match_genes
 from cytoshift.io.matrix import Matrix
-from cytoshift.io.table import ROW_NAMES, Table
+from cytoshift.io.table import ROW_NAMES, Table, refuse_case_twins
 
 CLONE_HEADERS = ("clone", "grna_group", "grna_id", "grna_target", "target", "guide")
 EXPECTED = "expected_lfc"
@@ -87,6 +87,7 @@ def read_alterations(table: Table, clones: Assignments, options: PairOptions) ->
     """`alteration`, and the index of a `clone` that carries it."""
     column = table.require("the header", "alteration")
     table = table.where(table.frame[column] != "")
+    refuse_case_twins(table.frame[column], table.source, "alterations")
     clone = match_clones(table, clone_header(table, clones, options), clones)
     carriers = pd.DataFrame({"alteration": table.frame[column].to_numpy(object), "clone": clone})
     return carriers[clone >= 0].drop_duplicates().sort_values(["alteration", "clone"], ignore_index=True)

@@ -17,7 +17,7 @@ from bs4.dammit import UnicodeDammit
 from cytoshift import limits
 from cytoshift.errors import UserError, examples
 from cytoshift.io.files import open_bytes, reading
-from cytoshift.io.table import ROW_NAMES, TEXT, Table, folded
+from cytoshift.io.table import ROW_NAMES, TEXT, Table, folded, plain_text
 
 _SEPARATORS = "\t;,| "
 _PREVIEW_LINES = 200
@@ -50,15 +50,15 @@ def read_text(path: Path) -> str:
         limits.enforce("megabytes of table", size, str(path), "Keep only the columns that are needed.")
         data = stream.read(most * 10**6 + 10**6)
     limits.enforce("megabytes of table", len(data) // 10**6, str(path), "Keep only the columns that are needed.")
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    text = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise UserError(f"{path}: this is not a text table. Save it as CSV or TSV in UTF-8, or as .xlsx.")
-    return text
+    return plain_text(text)
 
 
 def _sheets(path: Path) -> list[str]:
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False)
-    return [sheet.to_csv(sep="\t", header=False, index=False) for sheet in sheets.values()]
+    return [plain_text(sheet.to_csv(sep="\t", header=False, index=False)) for sheet in sheets.values()]
 
 
 def _shape(text: str, expected: Sequence[str]) -> _Shape:

@@ -1,5 +1,7 @@
 """A table of text that knows where it came from, so that every complaint can point at a line."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,11 +14,17 @@ from cytoshift.io.numbers import AmbiguousNumberError, parse_numbers
 
 TEXT = "string[pyarrow]"
 ROW_NAMES = ""  # the header of R's and pandas' unnamed first column
+_SPACES, _INVISIBLE = re.compile("[\u00a0\u2009\u202f]"), re.compile("[\u200b\u00ad\ufeff]")
 
 
 def folded(name: str) -> str:
     """Headers are matched whatever their case, and whether words are joined by a space, a dot or a dash."""
     return name.casefold().translate(str.maketrans(" .-", "___"))
+
+
+def plain_text(text: str) -> str:
+    """Labels that look the same must be the same: one kind of space, and one encoding of each accent."""
+    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", _SPACES.sub(" ", text)))
 
 
 def as_text(values: pd.Series | pd.Index) -> pd.Series:
@@ -32,7 +40,7 @@ def as_text(values: pd.Series | pd.Index) -> pd.Series:
 class Table:
     frame: pd.DataFrame  # all text, indexed by line number
     source: str
-    unit: str = "line"
+    unit: str = "line"  # or "row", for a DataFrame, whose numbers nobody typed
     decimal_comma: bool = False
 
     @classmethod
@@ -101,7 +109,7 @@ class Table:
         text = pd.concat([self.frame[column] for column in columns])
         codes, distinct = pd.factorize(text)
         try:
-            values = parse_numbers(pd.Series(distinct), whole, self.decimal_comma)
+            values = parse_numbers(pd.Series(distinct), whole and self.unit == "line", self.decimal_comma)
         except AmbiguousNumberError as error:
             at = int((codes == error.args[0]).argmax())
             raise UserError(
@@ -118,9 +126,9 @@ class Table:
 
 def refuse_case_twins(labels: Iterable[str], source: str, what: str) -> None:
     distinct = pd.Series(list(labels), dtype=object).drop_duplicates()
-    twins = distinct[distinct.str.casefold().duplicated(keep=False)]
+    twins = distinct[distinct.str.normalize("NFKC").str.casefold().str.rstrip(".").duplicated(keep=False)]
     if len(twins):
         raise UserError(
-            f"{source}: the {what} {examples(sorted(twins, key=str.casefold))} differ only in case. "
+            f"{source}: the {what} {examples(sorted(twins, key=str.casefold))} differ only in case or a full stop. "
             "Spell each one way, or give them distinct names."
         )

@@ -15,14 +15,14 @@ from cytoshift.simulate.clone_power import simulate_scenario, summarise_clone_po
 from cytoshift.simulate.composition import cell_types
 from cytoshift.simulate.composition_power import simulate_studies, summarise_composition_power
 from cytoshift.simulate.counts import CountModel
-from cytoshift.simulate.experiment import Template, fitted_model
+from cytoshift.simulate.template import fitted_model, make_template
 
 
 def clone_model(out: Layout, settings: dict[str, Any]) -> None:
     if "matrix" in settings:
         model = fitted_model(*all_cells(out, CellsJob(**settings["matrix"]["inputs"]))[1:])
     else:
-        model = Template.from_parameters(ClonePower(**settings["power"]), settings["seed"]).model
+        model = make_template(ClonePower(**settings["power"]), settings["seed"]).model
     save_arrays(out.work / "power" / "model.npz", {"depth": model.depth, "shares": model.shares, "theta": model.theta})
 
 

@@ -20,8 +20,9 @@ from cytoshift.io.store import store_in_memory
 from cytoshift.results import PowerResult
 from cytoshift.seeds import derive_seed, generator
 from cytoshift.simulate.counts import CountModel
-from cytoshift.simulate.experiment import Template, draw_clones, draw_pairs, template_of, with_effects
+from cytoshift.simulate.experiment import draw_clones, draw_pairs, with_effects
 from cytoshift.simulate.power_tables import TARGET_POWER, change_words, needed, power_by
+from cytoshift.simulate.template import make_template, matrix_of
 
 _MOST_CELLS = 20_000  # more cells to compare with add no power
 _MOST_GENES = 2000
@@ -117,6 +118,6 @@ def clone_power(like: Any = None, **keys: Any) -> PowerResult:
     """
     call = _Call.parse(keys, "clone_power")
     test = Testing.parse({"test": call.test}, "clone_power")
-    model = (Template.from_parameters(call, call.seed) if like is None else template_of(like)).model
+    model = make_template(call if like is None else ClonePower(), call.seed, matrix_of(like)).model
     scenarios = [simulate_scenario(model, call, test, index, call.seed) for index in range(len(call.scenarios))]
     return summarise_clone_power(scenarios, call, call.fdr)

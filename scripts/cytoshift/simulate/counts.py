@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from cytoshift.errors import UserError
 from cytoshift.io.entries import Entries
 from cytoshift.seeds import generator
 from cytoshift.simulate.draw import draw_nonzero
@@ -54,28 +52,3 @@ class CountModel:
             for cell, clone in zip(*self.member[cells].nonzero(), strict=True):
                 means[cell] *= np.exp(generator(seed, "inherited", clone).normal(0, self.clone_sd, self.shape[1]))
         return means
-
-
-def simulate_counts(depth: Any, shares: Any, lfc: Any = 0, theta: Any = 100, seed: int = 1) -> sparse.csr_matrix:
-    """Cells x genes of negative-binomial counts with mean depth x share x 2^lfc.
-
-    `depth` has a value for each cell and `shares` for each gene. `theta` is a number or has a value for each
-    gene. `lfc` is a number, or has a value for each gene, or for each cell and gene, sparse or dense.
-    """
-    depth, shares = np.asarray(depth, float), np.asarray(shares, float)
-    try:
-        theta = np.broadcast_to(theta, shares.shape).astype(float)
-        if np.ndim(lfc) < 2 and not sparse.issparse(lfc):
-            shares, lfc = shares * np.exp2(lfc), None
-        elif (lfc := sparse.csr_array(lfc)).shape != (len(depth), len(shares)):
-            raise ValueError("lfc must be cells x genes")
-    except ValueError as error:
-        raise UserError(f"simulate_counts: the sizes of the arguments do not agree ({error}).") from None
-    if (
-        not all(
-            own.ndim == 1 and own.size and np.isfinite(own).all() and own.min() >= 0 for own in (depth, shares, theta)
-        )
-        or not theta.all()
-    ):
-        raise UserError("simulate_counts: depth and shares must be vectors that are not negative, and theta positive.")
-    return CountModel(depth, shares, theta, lfc).matrix(seed)

@@ -5,7 +5,8 @@ from typing import Any
 
 from cytoshift.config.simulation import ExperimentParameters
 from cytoshift.simulate.composition import simulate_composition
-from cytoshift.simulate.experiment import Template, design_experiment
+from cytoshift.simulate.experiment import design_experiment
+from cytoshift.simulate.template import make_template
 from cytoshift.simulate.write import write_experiment, write_study
 
 _PROPORTIONS = {
@@ -26,7 +27,7 @@ def write_example(folder: Path, seed: int = 1) -> dict[str, Any]:
         lfc={"Plasmablast": 2, "NK": -1},
     )
     parameters = ExperimentParameters(cells=3000, genes=1000, depth=4000, n_clones=60, genes_per_lfc=1, null_genes=16)
-    blueprint = design_experiment(Template.from_parameters(parameters, seed), parameters, seed)
+    blueprint = design_experiment(make_template(parameters, seed), parameters, seed)
     return {
         "report": {"title": "Simulated example"},
         "composition": write_study(study, folder / "composition"),

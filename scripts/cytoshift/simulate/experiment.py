@@ -1,64 +1,18 @@
-"""Whole clone experiments with known effects, from parameters or modelled on a matrix."""
+"""Whole clone experiments with known effects."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cytoshift.clones.dispersion import as_theta, gene_dispersions
-from cytoshift.clones.strata import CellLayout, lay_out_cells
-from cytoshift.config.simulation import CloneParameters, ExperimentParameters, MatrixParameters
+from cytoshift.config.simulation import CloneParameters, ExperimentParameters
 from cytoshift.errors import UserError
-from cytoshift.io.matrix import Matrix
 from cytoshift.io.pairs import EXPECTED
-from cytoshift.io.store import CountStore, store_in_memory
 from cytoshift.seeds import generator
 from cytoshift.simulate.counts import CountModel
-
-_POISSON_LIKE_THETA = 1000.0
-
-
-@dataclass(frozen=True)
-class Template:
-    """Depths, shares and dispersions, with names for the cells and genes."""
-
-    model: CountModel
-    cells: pd.Index
-    genes: pd.Index
-
-    @classmethod
-    def from_parameters(cls, parameters: MatrixParameters, seed: int) -> Self:
-        rng = generator(seed, "template")
-        depth = parameters.depth * np.exp(rng.normal(0, parameters.depth_sd, parameters.cells))
-        shares = np.exp(rng.normal(0, parameters.share_sd, parameters.genes))
-        theta = parameters.theta * np.exp(rng.normal(0, parameters.theta_sd, parameters.genes))
-        return cls(
-            CountModel(depth, shares / shares.sum(), theta),
-            numbered("cell", len(depth)),
-            numbered("gene", len(shares)),
-        )
-
-    @classmethod
-    def from_matrix(cls, matrix: Matrix) -> Self:
-        store = store_in_memory(matrix.slabs(), *matrix.shape)
-        model = fitted_model(store, lay_out_cells(store.depth))
-        cells = matrix.barcodes if matrix.barcodes.is_unique else numbered("cell", matrix.shape[0])
-        return cls(replace(model, depth=store.depth.astype(float)), cells, pd.Index(matrix.genes["id"]))
-
-
-def fitted_model(store: CountStore, layout: CellLayout) -> CountModel:
-    """A matrix's depths and shares, and each gene's own dispersion."""
-    theta = np.full(len(store.gene_total), _POISSON_LIKE_THETA)
-    expressed = np.flatnonzero(store.gene_total)
-    theta[expressed] = np.minimum(as_theta(gene_dispersions(store, layout, expressed)), _POISSON_LIKE_THETA)
-    mean = store.gene_total / np.count_nonzero(store.depth)
-    return CountModel(layout.depth, mean / layout.depth.mean(), theta)
-
-
-def numbered(prefix: str, count: int) -> pd.Index:
-    return pd.Index([f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1)], dtype=object)
+from cytoshift.simulate.template import Template, numbered
 
 
 def draw_clones(batch: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> sparse.csr_array:
@@ -127,19 +81,13 @@ class Blueprint(NamedTuple):
     pairs: pd.DataFrame
 
 
-class SimulatedExperiment(NamedTuple):
-    adata: Any
-    assignments: pd.DataFrame
-    pairs: pd.DataFrame
-
-
 def design_experiment(template: Template, parameters: ExperimentParameters, seed: int) -> Blueprint:
     rng, model = generator(seed, "experiment"), template.model
     batch = rng.permutation(model.shape[0]) % parameters.batches
     if parameters.batches > 1:
         factor = np.exp(rng.normal(0, parameters.batch_sd, (parameters.batches, model.shape[1])))
         model = replace(model, batch=batch, batch_factor=factor)
-    sizes = _sizes(parameters, rng)
+    sizes = clone_sizes(parameters, rng)
     member = draw_clones(batch, sizes, rng)
     pairs = draw_pairs(
         np.flatnonzero(model.shares * model.depth.mean() >= parameters.min_mu), len(sizes), parameters, rng
@@ -148,54 +96,16 @@ def design_experiment(template: Template, parameters: ExperimentParameters, seed
         with_effects(model, member, pairs, parameters.clone_sd),
         pd.DataFrame({"cell": template.cells, "batch": numbered("batch", parameters.batches)[batch]}),
         template.genes,
-        _assignments(member, template.cells),
+        assignment_table(member, template.cells),
         pairs.assign(clone=numbered("clone", len(sizes))[pairs["clone"]], gene=template.genes[pairs["gene"]]),
     )
 
 
-def _sizes(parameters: ExperimentParameters, rng: np.random.Generator) -> np.ndarray:
+def clone_sizes(parameters: ExperimentParameters, rng: np.random.Generator) -> np.ndarray:
     smallest, largest = parameters.clone_size
     return np.array(parameters.clone_sizes or rng.integers(smallest, largest + 1, parameters.n_clones))
 
 
-def _assignments(member: sparse.csr_array, cells: pd.Index) -> pd.DataFrame:
+def assignment_table(member: sparse.csr_array, cells: pd.Index) -> pd.DataFrame:
     clone, cell = member.T.tocsr().nonzero()
     return pd.DataFrame({"cell": cells[cell], "clone": numbered("clone", member.shape[1])[clone]})
-
-
-def template_of(adata: Any) -> Template:
-    from cytoshift.io.h5ad import from_anndata  # anndata is slow to import
-
-    return Template.from_matrix(Matrix([from_anndata(adata, None)]))
-
-
-def _as_anndata(model: CountModel, obs: pd.DataFrame, genes: pd.Index, seed: int) -> Any:
-    import anndata
-
-    return anndata.AnnData(model.matrix(seed), obs.rename_axis(None), pd.DataFrame(index=genes.rename(None)))
-
-
-def simulate_experiment(like: Any = None, seed: int = 1, **keys: Any) -> SimulatedExperiment:
-    """Counts, clones, and pairs with their `expected_lfc`, ready for `compare_clones`.
-
-    `like` is an AnnData to take depths, gene shares and dispersions from. The keywords are the options of
-    `cytoshift simulate clones`.
-    """
-    parameters = ExperimentParameters.parse(keys, "simulate_experiment")
-    template = Template.from_parameters(parameters, seed) if like is None else template_of(like)
-    blueprint = design_experiment(template, parameters, seed)
-    adata = _as_anndata(blueprint.model, blueprint.cells.set_index("cell"), blueprint.genes, seed)
-    return SimulatedExperiment(adata, blueprint.assignments, blueprint.pairs)
-
-
-def simulate_counts_from_data(adata: Any, seed: int = 1) -> Any:
-    """An AnnData with the same cells and genes, and new counts drawn from their depths, shares and dispersions."""
-    template = template_of(adata)
-    return _as_anndata(template.model, pd.DataFrame(index=template.cells), template.genes, seed)
-
-
-def simulate_clones(cells: Any, seed: int = 1, **keys: Any) -> pd.DataFrame:
-    """Assigns the named `cells` at random to clones of `clone_sizes`, or to `n_clones` within `clone_size`."""
-    rng, cells = generator(seed, "clones"), pd.Index(cells)
-    sizes = _sizes(ExperimentParameters.parse(keys, "simulate_clones"), rng)
-    return _assignments(draw_clones(np.zeros(len(cells), int), sizes, rng), cells)
