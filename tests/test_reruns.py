@@ -14,7 +14,7 @@ from cytoshift.config.run import Config, Report
 from cytoshift.config.simulation import ClonePower, CompositionPower
 from cytoshift.steps import step_settings
 
-REPORT = {"report", "require_convergence"}
+REPORT = {"report", "finish"}
 CHECK = REPORT | {"check_inputs"}
 SUMMARY = {"summarise_composition"}
 CHAINS = SUMMARY | {"sample_chain", "diagnose_chains"}

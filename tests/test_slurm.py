@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 from conftest import SHARED
@@ -20,6 +21,7 @@ SCRIPT = """
 (until job=$(squeue -h -t RUNNING -o %i | head -n 1) && [ -n "$job" ]; do sleep 0.05; done; scancel "$job") &
 {run}
 status=$?
+kill $! 2>/dev/null
 squeue -h -t all -o %T > states
 exit $status
 """
@@ -36,6 +38,7 @@ def test_a_cluster_gives_the_local_tables_and_retries_a_cancelled_job(tmp_path, 
     polling = f"--seconds-between-status-checks 1 {QUICK_POLLING[profile]}"
     run = f"{shlex.join(CYTOSHIFT)} run config.yaml --profile {profile} {polling}"
     with tempfile.TemporaryDirectory() as scratch:  # a socket's path must be short
+        Path(scratch).chmod(0o755)  # or munged refuses it
         command = ["bash", starter, scratch, "bash", "-c", SCRIPT.format(run=run)]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=500)
     assert done.returncode == 0, done.stdout + done.stderr

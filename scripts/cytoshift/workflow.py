@@ -82,14 +82,21 @@ class Run:
         pairs = _saved(Path(checkpoints.gather_shards.get().output.bundle))["facts"]["pairs"]
         return [self.out.clones("results.tsv")] * (pairs <= LARGEST_TSV_ROWS)
 
-    def tables(self) -> list[Path]:
-        """Every result that is known in advance, so that a deleted one is made again."""
+    def targets(self, checkpoints: Any, rehearsal: bool) -> list[Path]:
+        """Every result, so that a deleted one is made again; but nothing until the inputs are checked.
+
+        The jobs cannot simply depend on the check. They would rerun with it or, were it marked ancient,
+        Snakemake would overlook their own changes whenever it reruns.
+        """
+        if not rehearsal:
+            checkpoints.check_inputs.get()
         out, power = self.out, self.config.power
         names = ["counts.tsv", "posterior.nc", *(f"{table}.tsv" for table in COMPOSITION_TABLES)]
         paths = [out.composition(analysis, name) for analysis in self.config.analyses for name in names]
         if self.config.clones:
             paths += map(out.clones, ("results.parquet", "significant.tsv", "dispersion.tsv", "null_checks.tsv"))
-        return paths + [out.power(kind) for kind in ("clones", "composition") if power and getattr(power, kind)]
+        paths += [out.power(kind) for kind in ("clones", "composition") if power and getattr(power, kind)]
+        return [*paths, out.root / "report.html", out.root / "provenance.json", out.work / "finished"]
 
     def bundles(self) -> list[Path]:
         config, power = self.config, self.config.power

@@ -1,6 +1,5 @@
 rule store_counts:
     input:
-        CHECKED,
         lambda wildcards: RUN.files(RUN.config.clones, MatrixInputs),
         settings=OUT.settings("store"),
     output:
@@ -22,7 +21,6 @@ rule store_counts:
 
 rule estimate_dispersions:
     input:
-        CHECKED,
         OUT.store,
         lambda wildcards: RUN.files(RUN.config.clones, DispersionJob),
         settings=OUT.settings("dispersion"),
@@ -46,7 +44,6 @@ rule estimate_dispersions:
 
 rule list_pairs:
     input:
-        CHECKED,
         OUT.store,
         lambda wildcards: RUN.files(RUN.config.clones, PairsJob),
         settings=OUT.settings("pairs"),

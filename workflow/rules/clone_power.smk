@@ -1,6 +1,5 @@
 rule model_clone_power:
     input:
-        CHECKED,
         OUT.store if RUN.config.clones else [],
         settings=OUT.settings("clone_power_model"),
     output:

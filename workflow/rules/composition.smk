@@ -1,6 +1,5 @@
 rule aggregate_counts:
     input:
-        CHECKED,
         lambda wildcards: RUN.files(RUN.config.analyses[wildcards.get("analysis", "")], CompositionInputs),
         settings=OUT.settings("aggregate", RUN.analysis),
     output:

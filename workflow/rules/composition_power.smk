@@ -1,6 +1,5 @@
 rule simulate_composition_power:
     input:
-        CHECKED,
         [] if RUN.config.pilot is None else OUT.bundle("composition", RUN.config.pilot),
         settings=OUT.settings("composition_power"),
     output:

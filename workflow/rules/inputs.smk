@@ -1,4 +1,4 @@
-rule check_inputs:
+checkpoint check_inputs:
     input:
         lambda wildcards: RUN.files(),
         settings=OUT.settings("check"),

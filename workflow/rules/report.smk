@@ -24,17 +24,17 @@ rule report:
         "{params.job} {input.settings:q} {log:q}"
 
 
-rule require_convergence:
+rule finish:
     input:
         rules.report.output,
         lambda wildcards: RUN.clone_tables(checkpoints),
         settings=OUT.settings("report"),
     output:
-        OUT.work / "converged",
+        OUT.work / "finished",
     log:
-        OUT.log("require_convergence"),
+        OUT.log("finish"),
     benchmark:
-        OUT.benchmark("require_convergence")
+        OUT.benchmark("finish")
     retries: 0
     localrule: True
     conda:

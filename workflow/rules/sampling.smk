@@ -1,6 +1,5 @@
 rule compile_model:
     input:
-        CHECKED,
         settings=OUT.settings("compile"),
     output:
         OUT.work / "model.json",

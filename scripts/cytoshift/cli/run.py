@@ -30,6 +30,7 @@ _OWN_OUTPUT = (
 )
 _DONE = re.compile(r"(\d+) of (\d+) steps")
 _STARTED = re.compile(r"^(?:local)?(?:rule|checkpoint) (\w+):", re.MULTILINE)
+_SUBMISSION = re.compile(r"^\s*message: (.*(?:submi|SLURM).*)", re.MULTILINE)
 _FAILED_LOG = re.compile(r"^\s*log: (.*?\.log)(?:,.*)? \(check log", re.MULTILINE)
 
 
@@ -108,8 +109,9 @@ def _failures(said: str, working: Path) -> str:
         if not text.endswith("Finished.\n"):  # a retry may have succeeded
             cause = text.partition("ERROR: ")[2].partition("\nTraceback")[0].strip()
             causes.setdefault(
-                cause or "A job ended without a message: it was killed, or ran out of memory, time or disk.",
+                cause or "A job ended without a message: it was refused or killed, or ran out of memory, time or disk.",
                 name,
             )
     explained = [f"Error: {cause}\nLog: {name}" for cause, name in causes.items()]
+    explained += [f"The scheduler said: {message}" for message in dict.fromkeys(_SUBMISSION.findall(said))]
     return "\n".join(explained or said.splitlines()[-25:])

@@ -17,4 +17,4 @@ def require_convergence(out: Layout, settings: dict[str, Any]) -> None:
     ]
     if problems:
         raise UserError(*problems)
-    write_text(out.work / "converged", "")
+    write_text(out.work / "finished", "")
