@@ -277,7 +277,7 @@ def test_a_change_reruns_exactly_its_rules_and_equals_a_fresh_run(inputs, outdir
 
 @pytest.mark.slow
 def test_nothing_reruns_without_a_change_and_a_removed_analysis_leaves_the_report(inputs, outdir):
-    assert run(inputs, BASE, outdir) == set()
+    assert run(inputs, BASE, outdir) == REPORT  # which records the copy's new place
     (outdir / "clones" / "results.tsv").unlink()
     assert "export_results" in run(inputs, BASE, outdir)
     assert run(inputs, {"composition": BASE["composition"]}, outdir) == CHECK
@@ -293,3 +293,15 @@ def test_an_input_replaced_by_an_older_file_is_noticed(tmp_path):
     os.utime(tmp_path / "pairs.tsv", (1e9, 1e9))
     assert "store_counts" not in run(tmp_path, config, tmp_path / "out")
     assert len(read_tsv(tmp_path / "out/clones/results.tsv")) == 7
+
+
+@pytest.mark.slow
+def test_runs_from_two_working_directories_leave_nothing_stale(tmp_path):
+    clones = small_project(tmp_path)["clones"]
+    clones |= {key: str(tmp_path / clones[key]) for key in ("matrix", "assignments", "pairs")}
+    (tmp_path / "elsewhere").mkdir()
+    for folder, theta in ((tmp_path, 3), (tmp_path / "elsewhere", 4), (tmp_path, 3)):
+        run(folder, {"clones": clones | {"theta": theta}}, tmp_path / "out")
+        assert set(read_tsv(tmp_path / "out/clones/results.tsv")["theta"]) == {theta}
+    cytoshift("run", write_config(tmp_path, {"outdir": str(tmp_path / "out"), "clones": clones}), "-n", cwd=tmp_path)
+    assert run(tmp_path, {"clones": clones | {"theta": 3}}, tmp_path / "out") == set()  # a dry run changes nothing

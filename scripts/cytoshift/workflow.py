@@ -1,6 +1,5 @@
 """What the Snakefiles ask of the library: the checked config, paths, commands and resources."""
 
-import json
 import shlex
 import sys
 import zipfile
@@ -13,7 +12,7 @@ from filelock import FileLock, Timeout
 from cytoshift.config.base import Section
 from cytoshift.config.run import Config
 from cytoshift.errors import UserError
-from cytoshift.io.output import json_text, write_text
+from cytoshift.io.output import json_text, read_json, write_json
 from cytoshift.layout import COMPOSITION_TABLES, Layout
 from cytoshift.locations import PACKAGE
 from cytoshift.steps import all_input_files, input_files, megabytes, shard_count, step_settings
@@ -39,10 +38,7 @@ class Run:
             self.out.work.mkdir(parents=True, exist_ok=True)
             lock = self.out.work.resolve() / "lock"
             _held.setdefault(lock, FileLock(lock)).acquire(timeout=0)
-            for (step, analysis), settings in step_settings(self.config).items():
-                path, text = self.out.settings(step, analysis), json_text(settings)
-                if not path.exists() or path.read_bytes() != text.encode():
-                    write_text(path, text)
+            self._write_settings()
         except Timeout:
             raise UserError(
                 f"{self.out.root}: another run is writing to it. Wait for that one, or change outdir."
@@ -54,6 +50,20 @@ class Run:
         for archive in self.out.work.rglob("*.npz"):
             if not zipfile.is_zipfile(archive):
                 archive.unlink()  # cut short after it was written; the rules make it again
+
+    def _write_settings(self) -> None:
+        """Snakemake skips a job whose input has the checksum that it once recorded in the working directory.
+
+        After a run from elsewhere that record is out of date, so settings also count the moves between directories.
+        """
+        record = self.out.work / "started_from.json"
+        last = read_json(record) if record.exists() else {"folder": None, "moves": 0}
+        moves = last["moves"] + (last["folder"] != str(Path.cwd()))
+        write_json(record, {"folder": str(Path.cwd()), "moves": moves})
+        for (step, analysis), settings in step_settings(self.config).items():
+            path = self.out.settings(step, analysis)
+            if not path.exists() or json_text(read_json(path) | {"moves": 0}) != json_text(settings | {"moves": 0}):
+                write_json(path, settings | {"moves": moves})
 
     def job(self, name: str) -> Callable[[Any], str]:
         return lambda wildcards: shlex.join([self.python, "-P", str(PACKAGE / "jobs" / "launch.py"), name])
@@ -82,14 +92,8 @@ class Run:
         pairs = _saved(Path(checkpoints.gather_shards.get().output.bundle))["facts"]["pairs"]
         return [self.out.clones("results.tsv")] * (pairs <= LARGEST_TSV_ROWS)
 
-    def targets(self, checkpoints: Any, rehearsal: bool) -> list[Path]:
-        """Every result, so that a deleted one is made again; but nothing until the inputs are checked.
-
-        The jobs cannot simply depend on the check. They would rerun with it or, were it marked ancient,
-        Snakemake would overlook their own changes whenever it reruns.
-        """
-        if not rehearsal:
-            checkpoints.check_inputs.get()
+    def targets(self) -> list[Path]:
+        """Every result that is known in advance, so that a deleted one is made again."""
         out, power = self.out, self.config.power
         names = ["counts.tsv", "posterior.nc", *(f"{table}.tsv" for table in COMPOSITION_TABLES)]
         paths = [out.composition(analysis, name) for analysis in self.config.analyses for name in names]
@@ -108,7 +112,7 @@ class Run:
 
 
 def _saved(bundle: Path) -> Any:
-    return json.loads(bundle.read_bytes())["values"]
+    return read_json(bundle)["values"]
 
 
 def refuse_inputs_among_results(config: Config) -> None:

@@ -11,6 +11,7 @@ rule store_counts:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1000, per_input_mb=0.2, most=4000),
         runtime=request(15, per_input_mb=0.02),
     params:
@@ -34,6 +35,7 @@ rule estimate_dispersions:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(15, per_input_mb=0.002),
     params:
@@ -57,6 +59,7 @@ rule list_pairs:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1200, per_input_mb=0.5, most=4000),
         runtime=request(15),
     params:

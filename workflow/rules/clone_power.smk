@@ -11,6 +11,7 @@ rule model_clone_power:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(15, per_input_mb=0.005),
     params:
@@ -32,6 +33,7 @@ rule simulate_clone_power:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(2000),
         runtime=request(20),
     params:
@@ -55,6 +57,7 @@ rule summarise_clone_power:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(800),
         runtime=request(10),
     params:

@@ -14,6 +14,7 @@ rule test_shard:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(20, per_input_mb=0.01),
     params:
@@ -38,6 +39,7 @@ checkpoint gather_shards:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1400, per_input_mb=0.7, most=12000),
         runtime=request(15, per_input_mb=0.005),
     params:
@@ -60,6 +62,7 @@ rule export_results:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(600, per_input_mb=15),
         runtime=request(15),
     params:
@@ -83,6 +86,7 @@ rule check_nulls:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(15, per_input_mb=0.002),
     params:

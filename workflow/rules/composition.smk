@@ -13,6 +13,7 @@ rule aggregate_counts:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1000, per_input_mb=30, most=8000),
         runtime=request(15),
     params:
@@ -37,6 +38,7 @@ rule summarise_composition:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(800, per_input_mb=10),
         runtime=request(15, per_input_mb=0.05),
     params:

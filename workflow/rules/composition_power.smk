@@ -11,6 +11,7 @@ rule simulate_composition_power:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(800),
         runtime=request(60),
     params:
@@ -34,6 +35,7 @@ rule summarise_composition_power:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(800),
         runtime=request(10),
     params:

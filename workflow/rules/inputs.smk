@@ -1,4 +1,4 @@
-checkpoint check_inputs:
+rule check_inputs:
     input:
         lambda wildcards: RUN.files(),
         settings=OUT.settings("check"),
@@ -8,10 +8,12 @@ checkpoint check_inputs:
         OUT.log("check_inputs"),
     benchmark:
         OUT.benchmark("check_inputs")
+    priority: 1
     localrule: True
     conda:
         ENVIRONMENT
     resources:
+        turns=ALL_TURNS,
         mem_mb=request(1000, per_input_mb=20, most=4000),
         runtime=request(15, per_input_mb=0.02),
     params:

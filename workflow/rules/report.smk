@@ -16,6 +16,7 @@ rule report:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(1500),
         runtime=request(15),
     params:
@@ -40,6 +41,7 @@ rule finish:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(200),
         runtime=request(5),
     params:

@@ -11,6 +11,7 @@ rule compile_model:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(3000),
         runtime=request(30),
     params:
@@ -33,6 +34,7 @@ rule sample_chain:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(600, per_input_mb=100),
         runtime=request(20, per_input_mb=25),
     params:
@@ -55,6 +57,7 @@ checkpoint diagnose_chains:
     conda:
         ENVIRONMENT
     resources:
+        turns=1,
         mem_mb=request(800, per_input_mb=8),
         runtime=request(15, per_input_mb=0.05),
     params:
