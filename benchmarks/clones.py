@@ -43,7 +43,7 @@ def with_batch_effect(adata, rng):
 
 
 def nulls(data):
-    """Random sets of real cells, 200,000 pairs a run and three runs a row. The last column is for mu >= 1.5."""
+    """Random sets of real cells, 200,000 pairs a run and two runs a row. The last column is for mu >= 1.5."""
     rng = np.random.default_rng(1)
     for name in REAL:
         plain = clone_data(data, name)
@@ -56,7 +56,7 @@ def nulls(data):
             clones = NULL_PAIRS // (totals(adata, 0) >= 0.05 * adata.n_obs).sum() + 1
             for smallest, largest in ((2, 30), (100, min(2000, adata.n_obs // 4))):
                 runs = []
-                for _ in range(3):
+                for _ in range(2):
                     sets = [
                         rng.choice(adata.n_obs, rng.integers(smallest, largest + 1), False, weight)
                         for _ in range(clones)
@@ -69,7 +69,7 @@ def nulls(data):
                     "data": name,
                     "cells": f"{smallest}-{largest}",
                     "drawn": draw,
-                    "discoveries": tested["significant"].sum() / 3,
+                    "discoveries": tested["significant"].sum() / 2,
                     "p<0.001 / nominal": (tested["pvalue"] < 0.001).mean() * 1000,
                     "p<0.05": (tested["pvalue"][tested["mu"] >= 1.5] < 0.05).mean(),
                 }

@@ -40,6 +40,8 @@ data {
   // pilot fit
   matrix[K, J] beta_centre;
   array[K] matrix[K, J] beta_root;      // row k of each type's Cholesky factor
+  matrix[K, J] beta_sigma_share;        // the share of beta's variance that is due to sigma
+  vector[J] count_variance;             // of a typical sample's log count
   vector[N] offset_centre;
   vector[N] offset_scale;
   array[R] vector[N] offset_stretch;
@@ -58,6 +60,7 @@ transformed data {
   real hyperbolic_information = 0.4546;
 
   real hyper_scale = inv_sqrt(J + 3);
+  vector[J] pilot_variance = exp(2 * log_sd_estimate[1]);
   int NJ = N * J;
   int U = sum(levels) * J;
   vector[NJ] weighted_response = count_precision .* working_response;
@@ -123,12 +126,10 @@ transformed parameters {
   vector[J * overdispersed] log_sigma;
   vector[M * J] group_log_ratio;
   vector[K] overlap = overlap_basis' * z_offset;
+  vector[K + 1] log_width;
   vector[N] sample_offset;
   vector[U] intercept;
 
-  for (k in 1:K) {
-    beta[k] = beta_centre[k] + columns_dot_product(beta_root[k], z_beta);
-  }
   if (overdispersed) {
     log_sigma = pooled_lp(z_sigma, log_sd_estimate[1], log_sd_information[1],
                           spread_mean[1] + sigma_trend[1] * abundance, log_spread_sd[1]);
@@ -143,7 +144,19 @@ transformed parameters {
       spread_mean[overdispersed + r] * rep_vector(1, J), log_spread_sd[overdispersed + r]);
   }
   {
-    vector[N] moved = offset_scale .* (z_offset - overlap_basis * overlap);
+    // With few samples sigma is uncertain, and the widths of beta and of the offsets must follow it.
+    vector[J] sigma_ratio = rep_vector(1, J);
+    if (overdispersed) {
+      sigma_ratio = exp(2 * (log_sigma - log_sd_estimate[1]));
+    }
+    for (k in 1:K) {
+      row_vector[J] width = sqrt(1 + beta_sigma_share[k] .* (sigma_ratio' - 1));
+      beta[k] = beta_centre[k] + width .* columns_dot_product(beta_root[k], z_beta);
+      log_width[k] = sum(log(width));
+    }
+    log_width[K + 1] = 0.5 * log(sum(inv(count_variance + pilot_variance))
+                                 / sum(inv(count_variance + pilot_variance .* sigma_ratio)));
+    vector[N] moved = exp(log_width[K + 1]) * (offset_scale .* (z_offset - overlap_basis * overlap));
     for (r in 1:R) {
       vector[N] by_level = offset_stretch[r] .* moved;
       vector[levels[r]] level_sum = csr_matrix_times_vector(
@@ -178,6 +191,7 @@ model {
   target += -0.5 * dot_product(inv_square(beta_prior_sd),
     square(beta) * rep_vector(1, J) - square(beta * rep_vector(1, J)) / J);
   target += -0.5 * dot_self(overlap);
+  target += sum(head(log_width, K)) + (N - K) * log_width[K + 1];  // the Jacobian of those widths
 
   spread_mean ~ normal(log(0.4), 1);
   log_spread_sd ~ normal(log(0.45), 0.35);

@@ -18,6 +18,7 @@ _LOG_SD_SPREAD = 0.55
 class Pilot:
     beta: np.ndarray  # columns x types
     beta_covariance: np.ndarray  # types x columns x columns
+    beta_sigma_share: np.ndarray  # columns x types: the share of beta's variance that is due to sigma
     offset: np.ndarray  # samples
     response: np.ndarray  # samples x types: the log rate that each count points to
     count_precision: np.ndarray  # samples x types: how firmly it does so
@@ -93,8 +94,12 @@ def fit_pilot(
         if np.abs(np.r_[log_rate.ravel(), log_sd.ravel()] - previous).max() < 0.005:
             break
 
+    doubled = precision / (1 + 2 * precision * sample_variance)
+    last_error = last_variance / (1 + last_variance * level_sums(last, doubled))
+    wider = _solve_types(columns, doubled, target, prior, shift, last, last_error)[1]
+    share = np.clip(np.einsum("jkk->kj", wider) / errors - 1, 0, 0.999)[:fixed]
     return Pilot(
-        coefficients[:fixed], covariance[:, :fixed, :fixed], offset, response, precision, weight, log_sd,
+        coefficients[:fixed], covariance[:, :fixed, :fixed], share, offset, response, precision, weight, log_sd,
         log_sd_information,
     )  # fmt: skip
 

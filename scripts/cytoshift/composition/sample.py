@@ -1,9 +1,9 @@
 """Runs one Markov chain."""
 
 import logging
-import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +36,11 @@ def run_chain(
     """Draws by parameter, each as draws x values. Every further attempt is longer, with smaller steps."""
     if isinstance(draws, str):
         draws = 2000 if data["N"] * data["J"] <= 2000 else 1000
+    # Small studies have the least normal posteriors, and can afford the smallest steps.
+    rejections = 0.02 if not data["overdispersed"] else 0.07 if data["N"] * data["J"] <= 100 else 0.15
     logging.getLogger("cmdstanpy").disabled = True
     cmdstanpy.set_cmdstan_path(str(model.cmdstan))
-    if scratch:
-        shutil.rmtree(scratch, ignore_errors=True)  # what a killed job left
-        scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="chain-", dir=scratch) as folder:
+    with tempfile.TemporaryDirectory(prefix="chain-", dir=scratch) as folder, _failure_as_os_error():
         fit = cmdstanpy.CmdStanModel(exe_file=model.executable).sample(
             data=data,
             chains=1,
@@ -53,15 +52,21 @@ def run_chain(
             adapt_metric_window=120,
             adapt_step_size=40,
             iter_sampling=draws * attempt,
-            adapt_delta=1 - (0.15 if data["overdispersed"] else 0.02) / 4 ** (attempt - 1),
+            adapt_delta=1 - rejections / 4 ** (attempt - 1),
             sig_figs=6,
             output_dir=folder,
             show_progress=False,
         )
-        result = _read_draws(Path(fit.csv_files[0]))
-    if scratch:
-        shutil.rmtree(scratch, ignore_errors=True)
-    return result
+        return _read_draws(Path(fit.csv_files[0]))
+
+
+@contextmanager
+def _failure_as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        said = " ".join(str(error).partition("Command and output files")[0].split())[:500]
+        raise OSError(f"CmdStan stopped or its output is cut short; it may lack memory or disk. {said}") from error
 
 
 def _read_draws(path: Path) -> Draws:

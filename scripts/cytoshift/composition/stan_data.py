@@ -76,6 +76,8 @@ def stan_data(study: Study) -> dict[str, Any]:
         "level": [level + 1 for level in levels],
         "beta_centre": pilot.beta,
         "beta_root": np.linalg.cholesky(pilot.beta_covariance).transpose(1, 2, 0),
+        "beta_sigma_share": pilot.beta_sigma_share,
+        "count_variance": 1 / pilot.count_precision.mean(0),
         "offset_centre": pilot.offset,
         "working_response": pilot.response.T.ravel(),
         "count_precision": pilot.count_precision.T.ravel(),
