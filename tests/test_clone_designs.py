@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assigned, named_adata
+from helpers import assigned, named_adata, read_tenx, read_tsv
 from scipy import stats
 
 from cytoshift import analyse_clones, compare_clones, figures, simulate_counts, simulate_experiment
@@ -40,6 +40,12 @@ def test_inherited_differences_show_in_the_shuffled_check_and_not_between_clones
     assert false_share(analysis.results) > 0.3
     assert false_share(analysis.results, "p_adjusted_between") < 0.12
     assert (analysis.results["p_adjusted_between"] < 0.05).sum() > 30
+
+
+def test_real_lineages_fail_the_shuffled_check_alone(shared):
+    folder = shared / "clones" / "larry"
+    analysis = analyse_clones(read_tenx(folder), read_tsv(folder / "clones.tsv"), "all")
+    assert list(verdicts(analysis).values()) == ["inflated", "passed", "passed"]
 
 
 def test_an_alteration_is_tested_like_a_t_test_on_its_clones():

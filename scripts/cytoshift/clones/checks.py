@@ -25,7 +25,9 @@ _MOST_GENES = 400
 _MOST_SIMULATED_COUNTS = 20_000_000
 _FEWEST_PAIRS = 50
 # A check fails when, at either threshold, p-values are this many times too frequent, beyond chance.
-_INFLATED = {0.05: 1.5, 0.001: 3.0}
+_INFLATED = {0.05: 1.25, 0.001: 2.5}
+# Pairs that expect fewer counts can hardly give a small p-value, and would dilute the others.
+_TELLING_COUNTS = 3
 
 
 def null_checks(experiment: Experiment, labels: Labels, options: TestOptions, seed: int) -> NullChecks:
@@ -89,17 +91,20 @@ def _simulated(experiment: Experiment, genes: np.ndarray, rng: np.random.Generat
 
 def _verdict(name: str, table: pd.DataFrame) -> dict[str, object]:
     pvalues = table["pvalue"].to_numpy()
-    row: dict[str, object] = {"check": name, "verdict": _judge(pvalues), "pairs": len(pvalues)}
+    row: dict[str, object] = {"check": name, "verdict": _judge(table, "pvalue"), "pairs": len(pvalues)}
     row |= {f"share_below_{level}": (pvalues < level).sum() / max(len(pvalues), 1) for level in _INFLATED}
     row["discoveries"] = int((adjust(pvalues) < 0.05).sum())
-    row["verdict_between"] = _judge(table["pvalue_between"].dropna().to_numpy())
+    row["verdict_between"] = _judge(table, "pvalue_between")
     return row
 
 
-def _judge(pvalues: np.ndarray) -> str:
-    if len(pvalues) < _FEWEST_PAIRS:
+def _judge(table: pd.DataFrame, column: str) -> str:
+    tested = table.dropna(subset=column)
+    if len(tested) < _FEWEST_PAIRS:
         return "too few pairs"
     chances = [
-        special.bdtrc((pvalues < level).sum() - 1, len(pvalues), level * factor) for level, factor in _INFLATED.items()
+        special.bdtrc((pvalues < level).sum() - 1, len(pvalues), level * factor)
+        for pvalues in (tested[column], tested[column][tested["n1"] * tested["mu"] >= _TELLING_COUNTS])
+        for level, factor in _INFLATED.items()
     ]
-    return "inflated" if min(chances) < 0.01 else "passed"
+    return "inflated" if min(chances) < 0.005 else "passed"

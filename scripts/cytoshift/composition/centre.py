@@ -6,7 +6,7 @@ import numpy as np
 _HALF_WEIGHT_AT = 2.0
 _SD_FLOOR = 0.05
 _MEDIAN_NORMAL_DEVIATE = 0.6745
-_WIDENING = 1 / 6  # set on random splits of real studies
+_WIDENING = 1 / 3  # set on random splits of real studies
 
 
 def relative_to_bulk(change: np.ndarray, per: float = 1.0) -> np.ndarray:
@@ -30,6 +30,7 @@ def relative_to_bulk(change: np.ndarray, per: float = 1.0) -> np.ndarray:
     effect = from_median - from_median @ (others / others.sum(1, keepdims=True)).T
     # Real types rise and fall in blocks. When the typical type is further out than chance allows, the bulk
     # is itself uncertain, and the effects are widened a little.
-    mean = effect.mean(0)
-    scatter = np.median(np.abs(mean) / effect.std(0)) / _MEDIAN_NORMAL_DEVIATE if types > 3 else 1
-    return mean + (effect - mean) * max(scatter, 1) ** _WIDENING
+    mean, variance = effect.mean(0), effect.var(0)
+    scatter = np.median(np.abs(mean) / np.sqrt(variance)) / _MEDIAN_NORMAL_DEVIATE if types > 3 else 1
+    of_bulk = (max(scatter, 1) ** _WIDENING - 1) * np.minimum(variance, np.median(variance))
+    return mean + (effect - mean) * np.sqrt(1 + of_bulk / variance)

@@ -12,6 +12,13 @@ from cytoshift.composition.stan_data import spread_design
 
 Draws = dict[str, np.ndarray]
 _THINNED_DRAWS = 100
+_HYPERPARAMETERS = {
+    "spread_mean": "mean log SD",
+    "log_spread_sd": "log spread of log SDs",
+    "sigma_trend": "trend of log SD with abundance",
+    "group_shared": "difference in log SD between groups",
+    "log_group_sd": "log spread of those differences",
+}
 
 
 def thinned_positions(draws: int) -> np.ndarray:
@@ -80,7 +87,7 @@ class Posterior:
             blocks[f"log SD between levels of {factor.name}"] = log_tau
         labels = [f"{name}: {cell_type}" for name in blocks for cell_type in types]
         columns = list(blocks.values())
-        for name in ("spread_mean", "log_spread_sd", "sigma_trend", "group_shared", "log_group_sd"):
+        for name, meaning in _HYPERPARAMETERS.items():
             columns.append(self.draws(name))
-            labels += [f"{name}[{index + 1}]" for index in range(columns[-1].shape[1])]
+            labels += [f"{meaning} {index + 1}" for index in range(columns[-1].shape[1])]
         return labels, np.hstack(columns).reshape(*self.shape, -1)

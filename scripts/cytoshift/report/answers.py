@@ -125,7 +125,7 @@ def _contrast(key: tuple[str, ...], effects: pd.DataFrame) -> str:
     called = effects[effects["significant"]].sort_values("pvalue")
     if called.empty:
         reach = _fold(effects["detectable_log2_fold_change"].median())
-        return f"{compared}: no significant change. In a typical cell type, {reach} could have been detected."
+        return f"{compared}: no significant change. Typically, a change of {reach} could have been detected."
 
     def describe(row: pd.Series) -> str:
         if row["absent_from"]:

@@ -113,7 +113,7 @@ def proportions_by_group(fit: CompositionResult) -> Iterator[Plot]:
                     observed[own],
                     ".",
                     color=colour(at),
-                    markersize=3.5 if len(shares) < 200 else 1.5,
+                    markersize=6 if len(shares) < 40 else 4 if len(shares) < 200 else 1.5,
                     alpha=0.6,
                     markeredgewidth=0,
                     rasterized=len(shares) >= 200,
