@@ -9,7 +9,7 @@ from cytoshift.config.base import Section
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis, NamedAnalyses, NamedContrast
 from cytoshift.config.run import Config, Report
-from cytoshift.config.simulation import ClonePower, CompositionPower
+from cytoshift.config.simulation import ClonePowerSection, CompositionPower
 
 ROOT = Path(__file__).resolve().parents[1]
 INTRODUCTION = """\
@@ -43,7 +43,7 @@ SECTIONS: list[tuple[str, type[Section], str]] = [
     ("An entry of `composition.contrasts`", NamedContrast, ""),
     ("Several composition analyses", NamedAnalyses, NAMED),
     ("`clones`", Clones, ""),
-    ("`power.clones`", ClonePower, ""),
+    ("`power.clones`", ClonePowerSection, ""),
     ("`power.composition`", CompositionPower, ""),
 ]
 

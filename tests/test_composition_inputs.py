@@ -41,6 +41,7 @@ FORMS = {
         ),
         "samples": SAMPLES,
     },
+    "a type named like a covariate": {"counts": WIDE.assign(rin=7), "samples": SAMPLES.assign(t="yes", RIN=7)},
     "transposed": {"counts": COUNTS.T.rename_axis("cell_type").reset_index(), "samples": SAMPLES},
     "transposed, unnamed": {"counts": COUNTS.T.rename_axis("").reset_index(), "samples": SAMPLES},
     "long, without zeros": {"counts": LONG[LONG["count"] > 0]},

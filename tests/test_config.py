@@ -24,6 +24,11 @@ def test_min_x_follows_the_test_unless_given():
     assert (min_x(test="decal"), min_x(test="decal", min_x=0)) == (1, 0)
 
 
+def test_a_matrix_alone_serves_the_power_analysis():
+    config = Config.parse({"clones": {"matrix": "/m"}, "power": {"clones": None}}, "x")
+    assert (config.clones, list(map(str, config.power.clones.matrix))) == (None, ["/m"])
+
+
 def test_named_analyses_inherit_what_applies_to_them():
     shared = COMPOSITION | {"baseline": {"a": "x"}, "chains": 3}
     analyses = Config.parse(

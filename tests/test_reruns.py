@@ -11,7 +11,7 @@ from cytoshift.composition.cmdstan import provide_model
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis
 from cytoshift.config.run import Config, Report
-from cytoshift.config.simulation import ClonePower, CompositionPower
+from cytoshift.config.simulation import ClonePowerSection, CompositionPower
 from cytoshift.steps import step_settings
 
 REPORT = {"report", "finish"}
@@ -122,6 +122,7 @@ CHANGES = {
         ),
         CHECK | CLONE_POWER,
     ),
+    "power matrix": (under("power.clones", matrix="matrix.h5ad"), CHECK | CLONE_POWER | {"model_clone_power"}),
     "composition power": (
         under(
             "power.composition",
@@ -168,7 +169,7 @@ def changed(values):
 
 def test_the_table_has_every_key():
     sections = {"": Config, "report.": Report, "composition.": Analysis, "clones.": Clones}
-    sections |= {"power.clones.": ClonePower, "power.composition.": CompositionPower}
+    sections |= {"power.clones.": ClonePowerSection, "power.composition.": CompositionPower}
     keys = {prefix + key for prefix, section in sections.items() for key in section.model_fields}
     # A new outdir is a fresh run, and the pilot has a test of its own below.
     others = {"report", "composition", "clones", "power", "outdir", "power.composition.pilot"}

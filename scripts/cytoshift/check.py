@@ -1,6 +1,6 @@
 """Reads every input of a config, and either lists all its problems or says what a run would do."""
 
-from cytoshift.config.clones import Clones
+from cytoshift.config.clones import Clones, MatrixInputs
 from cytoshift.config.composition import Analysis
 from cytoshift.config.run import Config
 from cytoshift.config.simulation import EIGHT_TYPES
@@ -27,6 +27,12 @@ def check_config(config: Config) -> list[str]:
     if config.power:
         kinds = [kind for kind in ("clones", "composition") if getattr(config.power, kind)]
         found.append(f"Power: will simulate {' and '.join(kinds)}.")
+        with problems.collect():
+            if config.power.clones and (own := config.power.clones.matrix):
+                from cytoshift.io.matrix import open_matrix
+
+                entries = sum(len(slab.value) for slab in open_matrix(MatrixInputs(matrix=own)).slabs())
+                found.append(f"  Clones will be modelled on a matrix of {entries:,} counts.")
         with problems.collect():
             if (power := config.power.composition) and config.pilot is None:
                 _check_power_types(power.cell_types, list(power.proportions or EIGHT_TYPES))

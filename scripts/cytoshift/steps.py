@@ -22,6 +22,7 @@ from cytoshift.config.clones import (
 )
 from cytoshift.config.composition import Analysis, CompositionInputs, ContrastOptions, ModelOptions
 from cytoshift.config.run import Config
+from cytoshift.config.simulation import ClonePower
 from cytoshift.io.tenx_files import matrix_files
 from cytoshift.locations import PACKAGE, SHIPPED
 
@@ -44,7 +45,7 @@ def input_files(section: Section, *keys: str) -> list[Path]:
 
 
 def all_input_files(config: Config) -> list[Path]:
-    sections = [*config.analyses.values(), *filter(None, [config.clones])]
+    sections = [*config.analyses.values(), *filter(None, [config.clones, config.power and config.power.clones])]
     return list(dict.fromkeys(path for section in sections for path in input_files(section)))
 
 
@@ -84,8 +85,10 @@ def step_settings(config: Config) -> Settings:
         steps["gather", ""] = {"options": clones.only(Testing), "shards": shards} | calling
         steps["null_checks", ""] = {"options": test, "seed": config.seed}
     if config.power and (by_clones := config.power.clones):
-        power = {"power": by_clones.model_dump(mode="json")}
-        source = {"matrix": _reading(clones, CellsJob)} if clones else {"seed": config.seed} | power
+        power = {"power": by_clones.only(ClonePower)}
+        source: dict[str, Any] = {"matrix": _reading(clones, CellsJob)} if clones else {"seed": config.seed} | power
+        if by_clones.matrix:
+            source = {"own": list(map(str, by_clones.matrix)), "files": _stamps(input_files(by_clones, "matrix"))}
         steps["clone_power_model", ""] = source
         steps["clone_power", ""] = {
             "options": clones.only(Testing) if clones else {},

@@ -18,6 +18,7 @@ from cytoshift.locations import PACKAGE
 from cytoshift.steps import all_input_files, input_files, megabytes, shard_count, step_settings
 
 LARGEST_TSV_ROWS = 1_000_000
+_ENDINGS = {".arrow": b"ARROW1", ".parquet": b"PAR1", ".json": b"}\n"}
 _RESULT_FOLDERS = ("composition", "clones", "power", "figures", "report_data", "logs", "work")
 
 _held: dict[Path, FileLock] = {}  # until the process ends, so that a killed run leaves no stale lock
@@ -38,6 +39,9 @@ class Run:
             self.out.work.mkdir(parents=True, exist_ok=True)
             lock = self.out.work.resolve() / "lock"
             _held.setdefault(lock, FileLock(lock)).acquire(timeout=0)
+            for path in self.out.work.rglob("*"):
+                if _cut_short(path):
+                    path.unlink()  # the rules make it again
             self._write_settings()
         except Timeout:
             raise UserError(
@@ -47,9 +51,6 @@ class Run:
             raise UserError(
                 f"{self.out.root}: cannot write there ({error.strerror}). Make room, or change outdir."
             ) from None
-        for archive in self.out.work.rglob("*.npz"):
-            if not zipfile.is_zipfile(archive):
-                archive.unlink()  # cut short after it was written; the rules make it again
 
     def _write_settings(self) -> None:
         """Snakemake skips a job whose input has the checksum that it once recorded in the working directory.
@@ -57,7 +58,7 @@ class Run:
         After a run from elsewhere that record is out of date, so settings also count the moves between directories.
         """
         record = self.out.work / "started_from.json"
-        last = read_json(record) if record.exists() else {"folder": None, "moves": 0}
+        last: Any = read_json(record) if record.exists() else {"folder": None, "moves": 0}
         moves = last["moves"] + (last["folder"] != str(Path.cwd()))
         write_json(record, {"folder": str(Path.cwd()), "moves": moves})
         for (step, analysis), settings in step_settings(self.config).items():
@@ -109,6 +110,17 @@ class Run:
         return [self.out.bundle("composition", name) for name in config.analyses] + [
             self.out.bundle(name) for name in names
         ]
+
+
+def _cut_short(path: Path) -> bool:
+    """Files are written whole, but a crashed node or a careless copy can still leave one that is not."""
+    if path.suffix == ".npz":
+        return not zipfile.is_zipfile(path)
+    if path.suffix not in _ENDINGS:
+        return False
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 8, 0))
+        return not file.read().endswith(_ENDINGS[path.suffix])
 
 
 def _saved(bundle: Path) -> Any:

@@ -151,7 +151,7 @@ $defs:
     - formula
     title: Analysis
     type: object
-  ClonePower:
+  ClonePowerSection:
     additionalProperties: false
     properties:
       cells:
@@ -274,7 +274,18 @@ $defs:
         minItems: 1
         title: Relative Depths
         type: array
-    title: ClonePower
+      matrix:
+        anyOf:
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: A matrix to model, where there are no clones yet. Otherwise `clones.matrix`, if there is one.
+        title: Matrix
+    title: ClonePowerSection
     type: object
   Clones:
     additionalProperties: false
@@ -632,7 +643,7 @@ $defs:
     properties:
       clones:
         anyOf:
-        - $ref: '#/$defs/ClonePower'
+        - $ref: '#/$defs/ClonePowerSection'
         - type: 'null'
         default: null
         description: Power of the clone test, simulated from `clones.matrix` if there is one.

@@ -12,12 +12,11 @@ from cytoshift.config.clones import CellOptions, PairOptions, PairsJob
 from cytoshift.errors import Problems, UserError
 from cytoshift.io.assignments import GUIDE_CALLS, JOINED_CELLS, Assignments, read_assignments
 from cytoshift.io.cell_covariates import CELL_HEADERS, CellCovariates, read_cell_covariates
-from cytoshift.io.counts import read_cell_table
 from cytoshift.io.genes import GENE_HEADERS, find_genes
 from cytoshift.io.genomic import genes_near_sites, read_gene_starts, read_sites
 from cytoshift.io.matrix import Matrix
 from cytoshift.io.pairs import CLONE_HEADERS, PairList, match_clones, read_alterations, read_pairs, read_theta
-from cytoshift.io.read_table import read_table
+from cytoshift.io.read_table import read_cell_table, read_table
 from cytoshift.io.table import Table
 
 TableSource = Callable[[list[str]], Table | None]  # reads a table, given the headers to expect

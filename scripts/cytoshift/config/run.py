@@ -63,6 +63,15 @@ class Config(Calling):
             return None
         return power.pilot or next(iter(self.analyses), None)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _matrix_alone_is_for_planning(cls, values: Any) -> Any:
+        clones, power = (values.get(key) if isinstance(values, dict) else None for key in ("clones", "power"))
+        if isinstance(clones, dict) and set(clones) == {"matrix"} and isinstance(power, dict) and "clones" in power:
+            section = clones | power["clones"] if isinstance(power["clones"], dict) else power["clones"] or clones
+            return values | {"clones": None, "power": power | {"clones": section}}
+        return values
+
     @field_validator("outdir")
     @classmethod
     def _usable_in_rules(cls, outdir: Path) -> Path:

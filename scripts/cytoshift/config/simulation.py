@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
-from cytoshift.config.base import Label, Labels, OneOrMore, Section
+from cytoshift.config.base import Files, Label, Labels, OneOrMore, Section
 
 
 def _ascending(sizes: list[int]) -> list[int]:
@@ -112,6 +112,11 @@ class ClonePower(CloneParameters, MatrixParameters):
         return self
 
 
+class ClonePowerSection(ClonePower):
+    matrix: Files | None = None
+    """A matrix to model, where there are no clones yet. Otherwise `clones.matrix`, if there is one."""
+
+
 class CompositionPower(CompositionParameters):
     samples: Annotated[list[Annotated[int, Field(ge=2, le=1000)]], *Grid] = [3, 5, 8, 12, 20, 32]
     """Numbers of samples a group to try."""
@@ -128,7 +133,7 @@ class CompositionPower(CompositionParameters):
 
 
 class Power(Section):
-    clones: ClonePower | None = None
+    clones: ClonePowerSection | None = None
     """Power of the clone test, simulated from `clones.matrix` if there is one."""
     composition: CompositionPower | None = None
     """Power of the composition model, simulated from the `composition` fit if there is one."""

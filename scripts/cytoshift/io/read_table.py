@@ -43,6 +43,14 @@ def read_table(path: Path, expected: Sequence[str]) -> Table:
         return _parse(path, *shapes[0])
 
 
+def read_cell_table(path: Path, wanted: Sequence[str]) -> Table:
+    if path.suffix.lower() != ".h5ad":
+        return read_table(path, wanted)
+    from cytoshift.io.h5ad import read_obs  # anndata is slow to import
+
+    return read_obs(path)
+
+
 def read_text(path: Path) -> str:
     with open_bytes(path) as stream:
         most = limits.LIMITS["megabytes of table"]

@@ -7,9 +7,11 @@ import pandas as pd
 
 from cytoshift.config.composition import CompositionInputs
 from cytoshift.errors import Problems, UserError, examples
-from cytoshift.io.counts import CellCounts, from_wide, read_counts
+from cytoshift.io.counts import CellCounts, checked
+from cytoshift.io.long_counts import from_cells, from_long
 from cytoshift.io.read_table import read_table
 from cytoshift.io.table import ROW_NAMES, Table
+from cytoshift.io.wide_counts import from_wide, repeated_columns
 
 
 @dataclass(frozen=True)
@@ -28,23 +30,42 @@ def read_samples(inputs: CompositionInputs, wanted: Sequence[str]) -> SampleData
             table = read_table(inputs.samples, [inputs.sample_column, *wanted])
             samples = _names_first(table, table.require("sample_column", inputs.sample_column, ROW_NAMES))
     with problems.collect():
-        beside = [name for name in wanted if samples is None or samples.find(name) is None]
-        counts = read_counts(inputs, beside, samples)
+        counts = _read_counts(inputs, _lacking(samples, wanted), samples)
     problems.raise_any()
     return _join(counts, samples, wanted)
 
 
+def _read_counts(inputs: CompositionInputs, covariates: Sequence[str], samples: Table | None) -> CellCounts:
+    """`covariates` are the columns to look for beside the counts."""
+    expected = [inputs.sample_column, inputs.cell_type_column, inputs.count_column, *covariates]
+    if inputs.counts is None:
+        return from_cells(inputs, covariates, expected)
+    table = read_table(inputs.counts, expected)
+    if table.find(inputs.cell_type_column) and table.find(inputs.sample_column):
+        return from_long(table, inputs, covariates)
+    first = table.frame.columns[0]
+    named = set() if samples is None else set(samples.frame.iloc[:, 0])
+    if table.find(inputs.cell_type_column) or (first == ROW_NAMES and named & set(table.frame.columns)):
+        by_type = from_wide(table, table.find(inputs.cell_type_column) or first, [], "cell type")
+        return checked(CellCounts(by_type.counts.T, table.source, notes=by_type.notes))
+    sample = table.require("sample_column", inputs.sample_column, ROW_NAMES)
+    return from_wide(table, sample, [*covariates, *inputs.ignore_columns, *repeated_columns(table, samples)], "sample")
+
+
 def samples_from_frames(counts: pd.DataFrame, samples: pd.DataFrame | None, wanted: Sequence[str]) -> SampleData:
     def indexed(frame: pd.DataFrame, source: str) -> Table:
-        table = Table.from_frame(
-            frame, source, index_as=str(getattr(getattr(frame, "index", None), "name", None) or "sample")
-        )
+        index_name = frame.index.name if isinstance(frame, pd.DataFrame) else None
+        table = Table.from_frame(frame, source, index_as=str(index_name or "sample"))
         return _names_first(table, table.find("sample") or table.frame.columns[0])
 
     described = None if samples is None else indexed(samples, "samples")
     table = indexed(counts, "counts")
-    not_counts = [*wanted, *([] if described is None else described.frame.columns)]
+    not_counts = [*_lacking(described, wanted), *repeated_columns(table, described)]
     return _join(from_wide(table, table.frame.columns[0], not_counts, "sample"), described, wanted)
+
+
+def _lacking(samples: Table | None, wanted: Sequence[str]) -> list[str]:
+    return [name for name in wanted if samples is None or samples.find(name) is None]
 
 
 def _names_first(table: Table, sample: str) -> Table:

@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from cytoshift.config.clones import CellsJob, Testing
+from cytoshift.config.clones import CellsJob, MatrixInputs, Testing
 from cytoshift.config.simulation import ClonePower, CompositionPower
 from cytoshift.io.arrays import load_arrays, save_arrays
+from cytoshift.io.matrix import open_matrix
 from cytoshift.io.output import write_parquet, write_tsv
 from cytoshift.jobs.clone_inputs import all_cells
 from cytoshift.layout import Layout
@@ -21,6 +22,8 @@ from cytoshift.simulate.template import fitted_model, make_template
 def clone_model(out: Layout, settings: dict[str, Any]) -> None:
     if "matrix" in settings:
         model = fitted_model(*all_cells(out, CellsJob(**settings["matrix"]["inputs"]))[1:])
+    elif "own" in settings:
+        model = make_template(ClonePower(), 0, open_matrix(MatrixInputs(matrix=settings["own"]))).model
     else:
         model = make_template(ClonePower(**settings["power"]), settings["seed"]).model
     save_arrays(out.work / "power" / "model.npz", {"depth": model.depth, "shares": model.shares, "theta": model.theta})

@@ -183,8 +183,7 @@ def _clones(result: CloneResult, nulls: NullChecks) -> Answer:
         findings.append(f"The strongest: {', '.join(strongest)}.")
     if calls["between_tested"] and (len(top) or calls["between"]):
         findings.append(
-            f"Against the spread between clones, {_count(calls['between'], 'pair')} remain significant "
-            "(p_adjusted_between)."
+            f"Significant against the spread between clones too (p_adjusted_between): {calls['between']:,}."
         )
     if own := facts["alterations"]:
         findings.append(

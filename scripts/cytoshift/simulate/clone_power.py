@@ -44,10 +44,10 @@ def simulate_scenario(model: CountModel, power: ClonePower, test: Testing, scena
         power.n_clones,
     )
     cells = max(min(len(model.depth), _MOST_CELLS), sizes.sum(), 2 * sizes.max())
-    depth = np.resize(rng.permutation(model.depth), cells) * relative_depth
+    depth = np.resize(rng.permutation(model.depth[model.depth > 0]), cells) * relative_depth
     member = draw_clones(np.zeros(cells, int), sizes, rng)
 
-    mu = model.shares * model.depth.mean()
+    mu = model.shares * model.depth[model.depth > 0].mean()
     genes = rng.permutation(np.flatnonzero(mu >= (max(test.min_mu, 1e-3) if by_expression else power.min_mu)))
     if by_expression:
         level = pd.Series(np.digitize(mu[genes], _EXPRESSION_EDGES))
