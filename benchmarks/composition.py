@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from common import composition_data, cpu_seconds, main
+from common import composition_data, main
 from scipy import optimize, special, stats
 
 import cytoshift
@@ -141,23 +141,8 @@ def paired(data):
     return rates(rows, ["formula"])
 
 
-def convergence(data):
-    """Every data set, with default settings."""
-    for name, formula in FORMULAS.items():
-        start = cpu_seconds()
-        fit = cytoshift.compare_composition(*composition_data(data, name), formula=formula)
-        worst = {"rhat": fit.diagnostics["rhat"].max(), "ess": fit.diagnostics["ess_bulk"].min()}
-        yield {
-            "data": name,
-            "converged": fit.converged,
-            "attempt": fit.facts["attempt"],
-            **worst,
-            "cpu": cpu_seconds() - start,
-        }
-
-
 def seeds(data):
-    """Five seeds with default settings: calls that change, and the range of their adjusted p-values."""
+    """Five seeds with default settings: convergence, calls that change, and the range of their adjusted p-values."""
     for name in list(FORMULAS)[:-1]:
         fits = [
             cytoshift.compare_composition(*composition_data(data, name), formula=FORMULAS[name], seed=seed)
@@ -166,7 +151,11 @@ def seeds(data):
         called, adjusted = (np.array([fit.effects[column] for fit in fits]) for column in ("significant", "p_adjusted"))
         unsteady = adjusted[:, called.any(0) != called.all(0)]
         extremes = {"lowest": unsteady.min(), "highest": unsteady.max()} if unsteady.size else {}
-        yield {"data": name, "effects": called.shape[1], "changed": unsteady.shape[1], **extremes}
+        yield {"data": name, "effects": called.shape[1], "changed": unsteady.shape[1], **extremes} | {
+            "converged": sum(fit.converged for fit in fits),
+            "attempts": max(fit.facts["attempt"] for fit in fits),
+            "rhat": max(fit.diagnostics["rhat"].max() for fit in fits),
+        }
 
 
 def predicted_power(data):
@@ -207,4 +196,4 @@ def predicted_power(data):
 
 
 if __name__ == "__main__":
-    main(__doc__, [shuffles, splits, hard_cases, paired, convergence, seeds, predicted_power])
+    main(__doc__, [shuffles, splits, hard_cases, paired, seeds, predicted_power])

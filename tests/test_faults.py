@@ -28,21 +28,17 @@ def project(finished, tmp_path):
     return shutil.copytree(finished[0], tmp_path / "project", ignore=shutil.ignore_patterns("results", ".snakemake"))
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_killed_run_resumes_to_the_same_tables(finished, project, seed):
+@pytest.mark.parametrize("seed", range(5))
+def test_a_run_that_is_killed_four_times_resumes_to_the_same_tables(finished, project, seed):
     _, tables, seconds = finished
-    running = subprocess.Popen(
-        [*CYTOSHIFT, "run", "config.yaml"],
-        cwd=project,
-        start_new_session=True,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    time.sleep(np.random.default_rng(seed).uniform(0.1, 0.95) * seconds)
-    os.killpg(running.pid, signal.SIGKILL)
-    running.wait()
-    left = result_tables(project / "results")
-    assert left == {path: tables[path] for path in left}
+    for share in np.random.default_rng(seed).uniform(0.1, 0.45, 4):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        running = subprocess.Popen([*CYTOSHIFT, "run", "config.yaml"], cwd=project, start_new_session=True, **quiet)
+        time.sleep(share * seconds)
+        os.killpg(running.pid, signal.SIGKILL)
+        assert running.wait() in (0, -signal.SIGKILL)
+        left = result_tables(project / "results")
+        assert left == {path: tables[path] for path in left}
     cytoshift("run", "config.yaml", cwd=project)
     assert result_tables(project / "results") == tables
 
