@@ -7,6 +7,8 @@ import numpy as np
 
 # Strata must be narrow, or deep clones differ from their strata; and full, or nothing can be significant.
 _MOST_STRATA = 20
+_MORE_PER_GROUP = 12
+_TYPICAL_CELLS = 70
 _FEWEST_CELLS = 25
 _NARROW_ENOUGH = 0.03
 
@@ -50,7 +52,8 @@ def lay_out_cells(
     if detected is not None:
         features = np.vstack([features, detected[kept] * log_depth.std() / max(detected[kept].std(), 1)])
     members = np.split(np.argsort(group, kind="stable"), np.cumsum(sizes)[:-1])
-    most = _MOST_STRATA * min(len(features), 2) + 12 * (len(sizes) - 1)
+    of_depth = np.clip(reference[kept].sum() // _TYPICAL_CELLS, _MOST_STRATA // 2, _MOST_STRATA)
+    most = of_depth * min(len(features), 2) + _MORE_PER_GROUP * (len(sizes) - 1)
     strata = sorted(_split(members, features, reference[kept], most), key=lambda s: (group[s[0]], log_depth[s].min()))
     order = np.concatenate(strata)
     position = np.full(len(depth), -1, np.int32)
