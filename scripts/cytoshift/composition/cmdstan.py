@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,7 +110,8 @@ def _install_from_conda_forge(prefix: Path) -> None:
 
     downloads = cache_folder() / f"{prefix.name}-downloads"
     try:
-        asyncio.run(solve_and_install(downloads))
+        with ThreadPoolExecutor(1) as own_thread:  # a notebook's thread already runs an event loop
+            own_thread.submit(asyncio.run, solve_and_install(downloads)).result()
     except Exception as error:  # rattler's errors share no base class
         raise UserError(
             f"Could not fetch CmdStan from conda-forge: {error}. Run 'cytoshift setup' on a machine with a "
