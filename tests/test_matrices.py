@@ -101,12 +101,15 @@ def test_any_truncation_is_refused(tmp_path):
         dense(folder)
 
 
-def test_a_damaged_h5ad_gives_a_matrix_or_a_message(tmp_path):
+def test_a_damaged_h5ad_gives_a_message(tmp_path):
     named_adata(COUNTS).write_h5ad(tmp_path / "m.h5ad")
     whole = (tmp_path / "m.h5ad").read_bytes()
     (tmp_path / "cut.h5ad").write_bytes(whole[: len(whole) // 2])
     with pytest.raises(UserError, match="truncated"):
         dense(tmp_path / "cut.h5ad")
+    (tmp_path / "odd.h5ad").write_bytes(whole.replace(b"dataframe", b"dataflame"))
+    with pytest.raises(UserError, match="damaged"):
+        dense(tmp_path / "odd.h5ad")
     for key, value in (
         ("X/indices", 99),
         ("X/indptr", -5),

@@ -1,20 +1,14 @@
 """Opens input files, gzipped or not, and turns damage to them into a message."""
 
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
-from zipfile import BadZipFile
+from typing import BinaryIO
 
 from isal import igzip
-from isal.igzip_lib import error as isal_error
 
 from cytoshift.errors import UserError
-
-_WRONG_CONTENT = (ValueError, LookupError, TypeError, OverflowError, RuntimeError)
-_DAMAGE: Any = (OSError, EOFError, BadZipFile, isal_error, zlib.error, *_WRONG_CONTENT)
 
 
 @contextmanager
@@ -23,9 +17,9 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise UserError(f"{path}: no such file. Correct the path; a relative one starts from the working directory.")
     try:
         yield
-    except UserError:
+    except (UserError, MemoryError):
         raise
-    except _DAMAGE as error:
+    except Exception as error:  # each reader has errors of its own for a damaged file
         if isinstance(error, PermissionError | IsADirectoryError):
             raise UserError(f"{path}: cannot be opened as {kind} ({error.strerror}). Check the path.") from error
         raise UserError(
