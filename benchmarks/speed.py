@@ -39,7 +39,7 @@ def peer_prefix():
 
 def peer(script, *arguments):
     program = peer_prefix() / "bin" / ("Rscript" if script.endswith(".R") else "python")
-    said = subprocess.run([program, SCRIPTS / script, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
+    said = subprocess.run([program, SCRIPTS / script, *arguments], check=True, capture_output=True, text=True).stdout
     return [float(number) for number in said.splitlines()[-1].split()]
 
 

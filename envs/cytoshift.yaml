@@ -1,7 +1,6 @@
 # What the jobs need, for --software-deployment-method conda. The versions are those of constraints.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip

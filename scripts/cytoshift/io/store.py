@@ -15,6 +15,8 @@ from cytoshift.io.entries import Entries
 from cytoshift.io.output import atomic
 from cytoshift.io.transpose import sort_by_gene
 
+_BLOCK_ENTRIES = 16_000_000
+
 
 @dataclass(frozen=True)
 class CountStore:
@@ -31,9 +33,8 @@ class CountStore:
         return np.asarray(np.memmap(self.source, np.int32, mode="c")).reshape(-1, 2)
 
     def blocks(self, genes: np.ndarray, most_genes: int) -> list[np.ndarray]:
-        """Split genes into runs whose entries fit in a little memory."""
-        sizes = np.diff(self.offsets.sum(1))[genes]
-        block = np.cumsum(sizes) // 16_000_000 + np.arange(len(genes)) // max(most_genes, 1)
+        """Split ascending genes into runs that lie within a short stretch of the store, as reading maps all of it."""
+        block = self.offsets.sum(1)[genes] // _BLOCK_ENTRIES + np.arange(len(genes)) // max(most_genes, 1)
         return np.split(genes, np.flatnonzero(np.diff(block)) + 1) if len(genes) else []
 
 
