@@ -14,7 +14,9 @@ counts, samples = (
     pd.read_csv(Path(sys.argv[1]) / f"{name}.tsv", sep="\t", index_col=0) for name in ("counts", "samples")
 )
 model = pertpy.tl.Sccoda()
-data = anndata.AnnData(counts.to_numpy(float), samples.loc[counts.index], pd.DataFrame(index=counts.columns))
+data = anndata.AnnData(
+    counts.to_numpy(float), samples.loc[counts.index].rename_axis(None), pd.DataFrame(index=counts.columns)
+)
 start = time.process_time()
 data = model.prepare(data, formula="age_group + sex", reference_cell_type="automatic")
 model.run_nuts(data)
