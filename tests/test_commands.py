@@ -36,10 +36,11 @@ def test_a_missing_file_is_listed_with_the_other_problems(tmp_path):
 
 
 def test_unconverged_chains_are_retried_reported_and_fail_the_run(tmp_path):
+    """Both start with fewer draws than the 400 effective ones that are required."""
     composition = small_project(tmp_path)["composition"] | {"max_attempts": 2}
     config = {
         "composition": composition
-        | {"analyses": {"short": {"draws": 20}, "retried": {"draws": 250, "chains": 3, "max_attempts": 4}}}
+        | {"analyses": {"short": {"draws": 20}, "retried": {"draws": 130, "chains": 3, "max_attempts": 5}}}
     }
     said = cytoshift("run", write_config(tmp_path, config), cwd=tmp_path, status=1).stderr
     assert "The chains of short did not converge in 2 attempt(s)" in said

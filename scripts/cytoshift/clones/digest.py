@@ -46,10 +46,11 @@ class Digest:
             between_tested=int(chunk["pvalue_between"].notna().sum()),
             between=int((chunk["p_adjusted_between"] < self.fdr).sum()),
         )
-        keep = self.rng.random(len(chunk)) < _BACKGROUND_PAIRS / max(self.total, 1)
+        sampled = self.rng.random(len(chunk)) < _BACKGROUND_PAIRS / max(self.total, 1)
+        keep = sampled.copy()
         keep[np.argpartition(pvalue, _TOP_PAIRS)[:_TOP_PAIRS] if len(chunk) > _TOP_PAIRS else slice(None)] = True
         keep &= ~np.isnan(pvalue)
-        self.kept.append(chunk[keep].assign(_clone=pairs.clone[keep], _gene=pairs.gene[keep]))
+        self.kept.append(chunk[keep].assign(_clone=pairs.clone[keep], _gene=pairs.gene[keep], _sampled=sampled[keep]))
         if EXPECTED in chunk:
             self.evaluation = evaluate(chunk)
 
@@ -67,7 +68,7 @@ class Digest:
         kept = pd.concat(self.kept, ignore_index=True).sort_values("pvalue", kind="stable", ignore_index=True)
         kept = kept.astype(dict.fromkeys(kept.select_dtypes("category"), object))
         top, background = kept.iloc[:_TOP_PAIRS], kept.iloc[_TOP_PAIRS:]
-        background = background.sample(min(len(background), _BACKGROUND_PAIRS), random_state=self.rng)
+        background = background[background["_sampled"]].reset_index(drop=True)
         sizes, positives = experiment.clones.sizes, self._positive_controls()
         facts = {
             "headers": labels.headers,
@@ -88,7 +89,7 @@ class Digest:
             "notes": labels.notes,
         }
         return CloneResult(
-            top=top.drop(columns=["_clone", "_gene"]),
+            top=top.drop(columns=["_clone", "_gene", "_sampled"]),
             background=background[[name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]],
             clones=labels.clones.assign(cells=sizes, mean_depth=experiment.clone_depths() / np.maximum(sizes, 1)),
             dispersion=dispersion,
