@@ -3,7 +3,7 @@
 from cytoshift.config.clones import Clones, MatrixInputs
 from cytoshift.config.composition import Analysis
 from cytoshift.config.run import Config
-from cytoshift.config.simulation import EIGHT_TYPES
+from cytoshift.config.simulation import EIGHT_TYPES, require_types
 from cytoshift.errors import Problems, UserError, examples
 from cytoshift.steps import input_files, shard_count
 from cytoshift.workflow import refuse_inputs_among_results
@@ -35,7 +35,7 @@ def check_config(config: Config) -> list[str]:
                 found.append(f"  Clones will be modelled on a matrix of {entries:,} counts.")
         with problems.collect():
             if (power := config.power.composition) and config.pilot is None:
-                _check_power_types(power.cell_types, list(power.proportions or EIGHT_TYPES))
+                require_types(power.proportions or EIGHT_TYPES, power.cell_types, "power.composition.cell_types")
     problems.raise_any()
     return found
 
@@ -49,7 +49,7 @@ def _check_composition(config: Config, name: str, analysis: Analysis) -> list[st
     study, notes = build_study(read_samples(analysis, analysis.columns), analysis, analysis.baseline)
     design, counts = study.design, study.counts
     if config.power and config.power.composition and config.pilot == name:
-        _check_power_types(config.power.composition.cell_types, list(counts.columns))
+        require_types(counts.columns, config.power.composition.cell_types, "power.composition.cell_types")
     lines = [
         f"Composition{f' ({name})' * bool(name)}: {len(counts):,} samples, {counts.to_numpy().sum():,} cells, "
         f"{counts.shape[1]} cell types ({examples(counts.columns, 40)}).",
@@ -67,13 +67,6 @@ def _check_composition(config: Config, name: str, analysis: Analysis) -> list[st
             )
         )
     return lines + [f"  {note}" for note in notes]
-
-
-def _check_power_types(wanted: list[str], known: list[str]) -> None:
-    if unknown := [name for name in wanted if name not in known]:
-        raise UserError(
-            f"power.composition.cell_types: {examples(unknown)} is no cell type. The types are {examples(known, 20)}."
-        )
 
 
 def _check_clones(clones: Clones) -> list[str]:

@@ -1,10 +1,17 @@
 """Parameters of simulated studies, and the `power` section."""
 
+from collections.abc import Collection, Iterable
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from cytoshift.config.base import Files, Label, Labels, OneOrMore, Section
+from cytoshift.errors import UserError, examples
+
+
+def require_types(known: Collection[str], names: Iterable[str], key: str) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise UserError(f"{key}: {examples(unknown)} is no cell type. The types are {examples(known, 20)}.")
 
 
 def _ascending(sizes: list[int]) -> list[int]:

@@ -20,12 +20,16 @@ _PANELS_PER_FIGURE = 16
 _MOST_CONTRASTS = 24
 
 
+def _percentages(counts: pd.DataFrame) -> pd.DataFrame:
+    return counts.div(counts.sum(axis=1), axis=0) * 100
+
+
 def sample_bars(fit: CompositionResult, colours: Mapping[str, str]) -> Iterator[Plot]:
     factor = next(iter(fit.facts["drawn_by"]), None)
     levels = fit.facts["levels"][factor] if factor else ["all samples"]
     group = fit.samples[factor].map(levels.index).to_numpy() if factor else np.zeros(len(fit.counts), int)
     counts, group = fit.counts.iloc[np.argsort(group, kind="stable")], np.sort(group)
-    shares = counts.div(counts.sum(axis=1), axis=0) * 100
+    shares = _percentages(counts)
     shown = shares[shares.mean().nlargest(_STACKED_TYPES).index]
     fills, names = [colours[name] for name in shown], list(shown.columns)
     stack = shown.to_numpy()
@@ -80,7 +84,7 @@ def _stack(axes: Axes, values: np.ndarray, fills: list[str]) -> None:
 
 def _pages(fit: CompositionResult) -> Iterator[tuple[str, pd.Index]]:
     """Cell types, the most abundant first, in runs that fit a printed page."""
-    types = fit.counts.div(fit.counts.sum(axis=1), axis=0).mean().sort_values(ascending=False, kind="stable").index
+    types = _percentages(fit.counts).mean().sort_values(ascending=False, kind="stable").index
     for page, first in enumerate(range(0, min(len(types), 10 * _PANELS_PER_FIGURE), _PANELS_PER_FIGURE), 1):
         yield f"-{page}" * (page > 1), types[first : first + _PANELS_PER_FIGURE]
 
@@ -91,7 +95,7 @@ def proportions_by_group(fit: CompositionResult) -> Iterator[Plot]:
         return
     levels, split = fit.facts["levels"][factors[0]], next(iter(factors[1:]), None)
     splits = fit.facts["levels"][split] if split else [""]
-    shares = fit.counts.div(fit.counts.sum(axis=1), axis=0) * 100
+    shares = _percentages(fit.counts)
     position = fit.samples[factors[0]].map(levels.index).to_numpy()
     side = fit.samples[split].map(splits.index).to_numpy() if split else np.zeros(len(shares), int)
     step = 0.8 / len(splits)
@@ -198,7 +202,7 @@ def forests(fit: CompositionResult) -> Iterator[Plot]:
 
 
 def curves(fit: CompositionResult, colours: Mapping[str, str]) -> Iterator[Plot]:
-    shares = fit.counts.div(fit.counts.sum(axis=1), axis=0) * 100
+    shares = _percentages(fit.counts)
     tested = fit.curves[fit.curves["covariate"].isin(fit.effects["term"])]
     for number, (covariate, own) in enumerate(tested.groupby("covariate", sort=False), 1):
         for suffix, types in _pages(fit):

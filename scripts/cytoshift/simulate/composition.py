@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cytoshift.config.simulation import EIGHT_TYPES, CompositionParameters, StudyParameters
-from cytoshift.errors import UserError, examples
+from cytoshift.config.simulation import EIGHT_TYPES, CompositionParameters, StudyParameters, require_types
+from cytoshift.errors import UserError
 from cytoshift.results import CompositionResult
 from cytoshift.seeds import generator
 
@@ -33,11 +33,6 @@ def cell_types(parameters: CompositionParameters, like: CompositionResult | None
         types = pd.DataFrame({"proportion": like.proportions.groupby("cell_type", sort=False)["proportion"].mean()})
         types["sd"], types["donor_sd"] = fitted["sd"], np.sqrt((groupings**2).sum(axis=1).astype(float))
     return types.assign(proportion=types["proportion"] / types["proportion"].sum())
-
-
-def require_types(types: pd.DataFrame, names: Any, key: str) -> None:
-    if unknown := [name for name in names if name not in types.index]:
-        raise UserError(f"{key}: {examples(unknown)} is no cell type. The types are {examples(types.index, 20)}.")
 
 
 def draw_counts(
@@ -70,7 +65,7 @@ def simulate_composition(like: CompositionResult | None = None, seed: int = 1, *
     """
     parameters = StudyParameters.parse(keys, "simulate_composition")
     types = cell_types(parameters, like)
-    require_types(types, parameters.lfc, "lfc")
+    require_types(types.index, parameters.lfc, "lfc")
     group, donor = groups_and_donors(parameters)
     index = pd.Index([f"sample{number + 1}" for number in range(len(group))], name="sample")
     counts = draw_counts(types, group, donor, parameters, generator(seed, "composition"))

@@ -14,11 +14,11 @@ from cytoshift.composition.design import Covariate, Design
 from cytoshift.composition.effects import reference_degrees, tail_pvalues
 from cytoshift.composition.pilot import fit_pilot
 from cytoshift.config.base import Calling
-from cytoshift.config.simulation import CompositionPower, StudyParameters
+from cytoshift.config.simulation import CompositionPower, StudyParameters, require_types
 from cytoshift.multiple_testing import adjust
 from cytoshift.results import CompositionResult, PowerResult
 from cytoshift.seeds import generator
-from cytoshift.simulate.composition import cell_types, draw_counts, groups_and_donors, require_types
+from cytoshift.simulate.composition import cell_types, draw_counts, groups_and_donors
 from cytoshift.simulate.power_tables import TARGET_POWER, change_words, needed, power_by
 
 _DRAWS = 200
@@ -54,7 +54,7 @@ class ApproximateTest:
 
 
 def changed_types(types: pd.DataFrame, power: CompositionPower) -> list[str]:
-    require_types(types, power.cell_types, "power.composition.cell_types")
+    require_types(types.index, power.cell_types, "power.composition.cell_types")
     ranked = types["proportion"].sort_values(kind="stable").index
     return power.cell_types or list(dict.fromkeys(ranked[[len(ranked) // 8, len(ranked) // 2, -1]]))
 
