@@ -8,16 +8,16 @@ from guarded_score_test import guarded_pvalue
 from scipy import special
 
 import cytoshift
-from cytoshift.clones.dispersion import dispersion_table
-from cytoshift.clones.engine import Pairs, compare_pairs
-from cytoshift.clones.experiment import Experiment
-from cytoshift.clones.kernels.scores import empty_scores, fill_scores
-from cytoshift.clones.membership import membership
-from cytoshift.clones.strata import lay_out_cells
+from cytoshift.clones.design.membership import membership
+from cytoshift.clones.design.strata import lay_out_cells
+from cytoshift.clones.test.dispersion import dispersion_table
+from cytoshift.clones.test.engine import Pairs, compare_pairs
+from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.kernels.scores import empty_scores, fill_scores
 from cytoshift.config.clones import TestOptions
-from cytoshift.io.h5ad import from_anndata
-from cytoshift.io.matrix import Matrix
-from cytoshift.io.store import store_in_memory
+from cytoshift.io.matrices.h5ad import from_anndata
+from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.matrices.store import store_in_memory
 from cytoshift.multiple_testing import adjust
 
 REAL = ("pbmc3k", "gasperini_k562", "larry")

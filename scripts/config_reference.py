@@ -8,8 +8,8 @@ import yaml
 from cytoshift.config.base import Section
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis, NamedAnalyses, NamedContrast
+from cytoshift.config.power import ClonePowerSection, CompositionPower
 from cytoshift.config.run import Config, Report
-from cytoshift.config.simulation import ClonePowerSection, CompositionPower
 
 ROOT = Path(__file__).resolve().parents[1]
 INTRODUCTION = """\

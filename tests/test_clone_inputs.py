@@ -5,9 +5,9 @@ import pytest
 from helpers import write_tenx
 
 from cytoshift import UserError, pairs_by_position
-from cytoshift.clones.inputs import read_clone_files
+from cytoshift.clones.design.inputs import read_clone_files
 from cytoshift.config.clones import Clones
-from cytoshift.io.matrix import open_matrix
+from cytoshift.io.matrices.matrix import open_matrix
 
 BARCODES = ["AAA-1", "CCC-1", "GGG-1", "TTT-1"]
 GENES, SYMBOLS = ["ENSG1", "ENSG2", "ENSG3", "ENSG4"], ["NA", "MARCH1", "TWIN", "TWIN"]

@@ -4,8 +4,8 @@ import pytest
 from helpers import composition_data, read_tsv
 
 from cytoshift import UserError, compare_composition, figures, simulate_composition
-from cytoshift.report.answers import plain_summary
-from cytoshift.results import RunResults
+from cytoshift.report.findings.summary import plain_summary
+from cytoshift.results.run import RunResults
 
 QUICK = {"chains": 2, "draws": 1000}
 

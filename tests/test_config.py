@@ -5,7 +5,8 @@ import yaml
 from helpers import ROOT
 
 from cytoshift import UserError
-from cytoshift.config.run import Config, read_config
+from cytoshift.config.file import read_config
+from cytoshift.config.run import Config
 
 COMPOSITION = {"counts": "c.tsv", "formula": "~ a"}
 CLONES = {"matrix": "m", "assignments": "a.tsv", "pairs": "all"}

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 from cytoshift import UserError
-from cytoshift.composition.contrasts import build_contrasts
-from cytoshift.composition.replication import welch_degrees
-from cytoshift.composition.study import build_study
+from cytoshift.composition.design.contrasts import build_contrasts
+from cytoshift.composition.design.replication import welch_degrees
+from cytoshift.composition.design.study import build_study
 from cytoshift.config.composition import CompositionOptions
 from cytoshift.config.formula import parse_formula
-from cytoshift.io.samples import samples_from_frames
+from cytoshift.io.composition.samples import samples_from_frames
 
 SAMPLES = pd.DataFrame(
     {

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cytoshift.composition.diagnose import diagnose_draws
-from cytoshift.composition.geweke import geweke_z
+from cytoshift.composition.fit.diagnose import diagnose_draws
+from cytoshift.composition.fit.geweke import geweke_z
 
 # Length, autocorrelation and drift of a series, and the z that geweke.diag of coda 0.19.4 gives for it.
 CODA = [

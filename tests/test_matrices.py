@@ -9,10 +9,10 @@ from helpers import named_adata, write_tenx
 from scipy import sparse
 
 from cytoshift import UserError
-from cytoshift.config.clones import MatrixInputs
-from cytoshift.io import entries, tenx
-from cytoshift.io.matrix import open_matrix
-from cytoshift.io.store import open_store, write_store
+from cytoshift.config.clone_inputs import MatrixInputs
+from cytoshift.io.matrices import entries, tenx
+from cytoshift.io.matrices.matrix import open_matrix
+from cytoshift.io.matrices.store import open_store, write_store
 
 COUNTS = np.random.default_rng(0).poisson(1.2, (9, 6))
 CELLS, GENES = [f"c{n}" for n in range(9)], [f"g{n}" for n in range(6)]

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cytoshift import UserError
-from cytoshift.io.read_table import read_table
+from cytoshift.io.tables.read_table import read_table
 
 SEEDED = settings(
     max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

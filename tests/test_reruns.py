@@ -7,12 +7,12 @@ import shutil
 import pytest
 from helpers import cytoshift, read_tenx, read_tsv, result_tables, small_project, write_config
 
-from cytoshift.composition.cmdstan import provide_model
+from cytoshift.composition.fit.cmdstan import provide_model
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis
+from cytoshift.config.power import ClonePowerSection, CompositionPower
 from cytoshift.config.run import Config, Report
-from cytoshift.config.simulation import ClonePowerSection, CompositionPower
-from cytoshift.steps import step_settings
+from cytoshift.pipeline.steps import step_settings
 
 REPORT = {"report", "finish"}
 CHECK = REPORT | {"check_inputs"}

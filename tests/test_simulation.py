@@ -4,8 +4,8 @@ from helpers import cytoshift, read_tenx, read_tsv
 from scipy import stats
 
 import cytoshift as api
-from cytoshift.config.clones import MatrixInputs
-from cytoshift.io.matrix import open_matrix
+from cytoshift.config.clone_inputs import MatrixInputs
+from cytoshift.io.matrices.matrix import open_matrix
 
 
 def test_counts_have_the_models_means_and_variances():

@@ -9,11 +9,11 @@ import pytest
 from scipy import special, stats
 
 from cytoshift import compare_composition, simulate_composition
-from cytoshift.composition.cmdstan import provide_model
-from cytoshift.composition.stan_data import stan_data
-from cytoshift.composition.study import build_study
+from cytoshift.composition.design.study import build_study
+from cytoshift.composition.fit.cmdstan import provide_model
+from cytoshift.composition.fit.stan_data import stan_data
 from cytoshift.config.composition import ModelOptions
-from cytoshift.io.samples import samples_from_frames
+from cytoshift.io.composition.samples import samples_from_frames
 
 
 @pytest.mark.parametrize("model", ["overdispersed", "multinomial"])

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from helpers import read_tsv
 
-from cytoshift.io.tsv import write_tsv
+from cytoshift.io.tables.tsv import write_tsv
 
 
 def test_a_table_is_written_as_pandas_would(tmp_path):

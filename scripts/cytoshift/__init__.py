@@ -15,8 +15,8 @@ _EXPORTS = {
     "simulate_clones": "simulate.api",
     "simulate_experiment": "simulate.api",
     "simulate_composition": "simulate.composition",
-    "clone_power": "simulate.clone_power",
-    "composition_power": "simulate.composition_power",
+    "clone_power": "power.clones",
+    "composition_power": "power.composition",
     "figures": "report.api",
     "load_results": "report.api",
 }

@@ -10,12 +10,8 @@ from llvmlite.binding import get_host_cpu_features
 from cytoshift.locations import PACKAGE, cache_folder
 
 # numba notices a change only in a kernel's own file, not in the kernels it calls, so key on all of them.
-_SOURCES = [
-    *PACKAGE.glob("clones/kernels/*.py"),
-    PACKAGE / "io" / "transpose.py",
-    PACKAGE / "simulate" / "draw.py",
-]
-_CODE = b"".join(path.read_bytes() for path in sorted(_SOURCES))
+_SOURCES = [path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))]
+_CODE = b"".join(source for source in _SOURCES if b"cytoshift.compiled import" in source)
 # Nodes with different processors may compile at the same moment, and must not write to one index.
 _DIGEST = hashlib.sha256(_CODE + get_host_cpu_features().flatten().encode()).hexdigest()[:16]
 if "NUMBA_CACHE_DIR" not in os.environ:

@@ -27,7 +27,7 @@ class Layout:
 
     def bundle(self, name: str, analysis: str = "") -> Path:
         """Finished results with their types, for the report and for `load_results`."""
-        return self.root / "report_data" / f"{name}{'.' * bool(analysis)}{analysis}.json"
+        return self.root / "report_data" / f"{name}{'.' * bool(analysis)}{analysis}.zip"
 
     def composition(self, analysis: str, name: str) -> Path:
         return self.root / "composition" / analysis / name
@@ -42,7 +42,7 @@ class Layout:
         return self.work / "composition" / analysis / f"attempt.{attempt}" / f"chain-{chain}.npz"
 
     def diagnosis(self, analysis: str, attempt: int | str) -> Path:
-        return self.work / "composition" / analysis / f"attempt.{attempt}" / "diagnosis.json"
+        return self.work / "composition" / analysis / f"attempt.{attempt}" / "diagnosis.zip"
 
     @staticmethod
     def attempt_of(diagnosis: str) -> str:

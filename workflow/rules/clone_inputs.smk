@@ -53,7 +53,7 @@ rule list_pairs:
         lambda wildcards: RUN.files(RUN.config.clones, PairsJob),
         settings=OUT.settings("pairs"),
     output:
-        OUT.clone_work("plan.json"),
+        OUT.clone_work("plan.zip"),
         OUT.clone_work("plan.npz"),
     log:
         OUT.log("list_pairs"),

@@ -59,8 +59,9 @@ def run(config: Path, snakemake_options: tuple[str, ...]) -> None:
 @click.argument("config", type=PATH)
 def check(config: Path) -> None:
     """Read CONFIG and its inputs, and say what a run would do."""
-    from cytoshift.check import check_config
-    from cytoshift.config.run import Config, read_config
+    from cytoshift.config.file import read_config
+    from cytoshift.config.run import Config
+    from cytoshift.pipeline.check import check_config
 
     parsed = Config.parse(read_config(config), str(config))
     click.echo("\n".join(check_config(parsed)))
@@ -95,9 +96,9 @@ def example(folder: Path) -> None:
 @click.option("--cmdstan", type=PATH, help="An installed CmdStan to use, in place of fetching one.")
 def setup(cmdstan: Path | None) -> None:
     """Install CmdStan and compile ahead of time, for nodes without a network."""
-    from cytoshift.composition.cmdstan import provide_model
+    from cytoshift.composition.fit.cmdstan import provide_model
     from cytoshift.locations import cache_folder
-    from cytoshift.simulate.clone_power import clone_power
+    from cytoshift.power.clones import clone_power
 
     provide_model(cmdstan)
     click.echo("Compiling the clone test", err=True)

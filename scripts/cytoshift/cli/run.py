@@ -13,9 +13,10 @@ from snakemake import cli as snakemake
 from snakemake.utils import update_config
 from tqdm import tqdm
 
-from cytoshift.config.run import Config, read_config
+from cytoshift.config.file import read_config
+from cytoshift.config.run import Config
 from cytoshift.locations import SHIPPED
-from cytoshift.steps import all_input_files
+from cytoshift.pipeline.steps import all_input_files
 
 _OWN_OUTPUT = (
     "dryrun",
@@ -47,7 +48,7 @@ def run_workflow(config_file: Path, options: list[str]) -> int:
     with chdir(working if working.is_dir() else "."):
         config = Config.parse(values, str(config_file))
         if not all(path.exists() for path in all_input_files(config)):
-            from cytoshift.check import check_config
+            from cytoshift.pipeline.check import check_config
 
             check_config(config)  # Snakemake would name only the missing file, and not the other problems
 

@@ -71,8 +71,8 @@ def _given(parameters: type[Section], options: dict[str, Any]) -> dict[str, Any]
 @click.option("--h5", is_flag=True, help="Write a 10x .h5 file in place of a Cell Ranger folder.")
 def clones(folder: Path, like: Path | None, h5: bool, seed: int, **options: Any) -> None:
     """Counts, clones, and pairs with their expected_lfc."""
-    from cytoshift.config.clones import MatrixInputs
-    from cytoshift.io.matrix import open_matrix
+    from cytoshift.config.clone_inputs import MatrixInputs
+    from cytoshift.io.matrices.matrix import open_matrix
     from cytoshift.simulate.experiment import design_experiment
     from cytoshift.simulate.template import make_template
     from cytoshift.simulate.write import write_experiment

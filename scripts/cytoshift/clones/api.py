@@ -6,24 +6,25 @@ from typing import Any
 
 import pandas as pd
 
-from cytoshift.clones.alterations import finish_alterations
-from cytoshift.clones.checks import null_checks
-from cytoshift.clones.comparison import layout_of_all_cells
-from cytoshift.clones.digest import Digest
-from cytoshift.clones.dispersion import dispersion_table
-from cytoshift.clones.experiment import Experiment
-from cytoshift.clones.gather import COLUMNS, clear_of_results, finished_chunks
-from cytoshift.clones.inputs import TableSource, join_inputs
-from cytoshift.clones.plan import make_plan
-from cytoshift.clones.shards import run_shard
-from cytoshift.config.clones import ClonesCall, PairInputs
-from cytoshift.io.genomic import genes_near_sites, read_gene_starts, read_sites
-from cytoshift.io.h5ad import from_anndata
-from cytoshift.io.matrix import Matrix
-from cytoshift.io.pairs import read_theta
-from cytoshift.io.store import store_in_memory
-from cytoshift.io.table import Table
-from cytoshift.results import CloneAnalysis
+from cytoshift.clones.design.comparison import layout_of_all_cells
+from cytoshift.clones.design.inputs import TableSource, join_inputs
+from cytoshift.clones.design.plan import make_plan
+from cytoshift.clones.results.checks import null_checks
+from cytoshift.clones.results.digest import Digest
+from cytoshift.clones.results.gather import COLUMNS, clear_of_results, finished_chunks
+from cytoshift.clones.test.alterations import finish_alterations
+from cytoshift.clones.test.dispersion import dispersion_table
+from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.shards import run_shard
+from cytoshift.config.clone_inputs import PairInputs
+from cytoshift.config.clones import ClonesCall
+from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites
+from cytoshift.io.clones.pairs import read_theta
+from cytoshift.io.matrices.h5ad import from_anndata
+from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.matrices.store import store_in_memory
+from cytoshift.io.tables.table import Table
+from cytoshift.results.clones import CloneAnalysis
 
 log = logging.getLogger(__name__)
 

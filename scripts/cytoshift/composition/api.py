@@ -8,19 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-from cytoshift.composition.cmdstan import provide_model
-from cytoshift.composition.contrasts import build_contrasts
-from cytoshift.composition.diagnose import as_arviz, diagnose
-from cytoshift.composition.posterior import Posterior
-from cytoshift.composition.sample import run_chain
-from cytoshift.composition.stan_data import stan_data
-from cytoshift.composition.study import build_study
-from cytoshift.composition.summarise import summarise
+from cytoshift.composition.design.contrasts import build_contrasts
+from cytoshift.composition.design.study import build_study
+from cytoshift.composition.fit.cmdstan import provide_model
+from cytoshift.composition.fit.diagnose import as_arviz, diagnose
+from cytoshift.composition.fit.posterior import Posterior
+from cytoshift.composition.fit.sample import run_chain
+from cytoshift.composition.fit.stan_data import stan_data
+from cytoshift.composition.inference.summarise import summarise
 from cytoshift.config.composition import CompositionCall
 from cytoshift.config.formula import parse_formula
-from cytoshift.io.samples import samples_from_frames
-from cytoshift.io.table import as_text
-from cytoshift.results import CompositionResult
+from cytoshift.io.composition.samples import samples_from_frames
+from cytoshift.io.tables.table import as_text
+from cytoshift.results.composition import CompositionResult
 
 
 def compare_composition(counts: pd.DataFrame, samples: pd.DataFrame | None = None, **keys: Any) -> CompositionResult:

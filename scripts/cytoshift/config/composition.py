@@ -5,28 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from cytoshift.config.base import Calling, File, Files, Label, Labels, Section, as_list
+from cytoshift.config.base import Calling, File, Label, Labels, Section, as_list
+from cytoshift.config.composition_inputs import CompositionInputs
 from cytoshift.config.formula import parse_formula
 from cytoshift.errors import UserError
 
 DRAWS_OF_SMALL_STUDIES, DRAWS_OF_LARGE_STUDIES = 2000, 1250
-
-
-class CompositionInputs(Section):
-    counts: File | None = None
-    """Table of samples x cell types, wide or long."""
-    cells: Files | None = None
-    """In place of `counts`: a table with one row per cell, or an `.h5ad`; or a list of such files."""
-    samples: File | None = None
-    """Table of covariates, one row per sample. Optional where they stand in `counts` or `cells`."""
-    sample_column: Label = "sample"
-    """Column that names the sample."""
-    cell_type_column: Label = "cell_type"
-    """Column that names the cell type, in `cells` or in long `counts`."""
-    count_column: Label = "count"
-    """Column of counts, in long `counts`."""
-    ignore_columns: Labels = []
-    """Columns of numbers in wide `counts` that are neither cell types nor in the formula."""
 
 
 class ModelOptions(Section):

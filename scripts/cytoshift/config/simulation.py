@@ -1,11 +1,11 @@
-"""Parameters of simulated studies, and the `power` section."""
+"""Parameters of simulated studies."""
 
 from collections.abc import Collection, Iterable
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
-from cytoshift.config.base import Files, Label, Labels, OneOrMore, Section
+from cytoshift.config.base import Label, Labels, OneOrMore, Section
 from cytoshift.errors import UserError, examples
 
 
@@ -18,14 +18,9 @@ def _ascending(sizes: list[int]) -> list[int]:
     return [min(sizes), max(sizes)]
 
 
-def _distinct(values: list[float]) -> list[float]:
-    return sorted(set(values))
-
-
 LogFold = Annotated[float, Field(ge=-30, le=10)]
 Cells = Annotated[int, Field(ge=1, le=20_000_000)]
 SizeRange = Annotated[list[Cells], OneOrMore, Field(min_length=1, max_length=2), AfterValidator(_ascending)]
-Grid = (OneOrMore, Field(min_length=1, max_length=30), AfterValidator(_distinct))
 EIGHT_TYPES = {"A": 0.35, "B": 0.25, "C": 0.15, "D": 0.1, "E": 0.07, "F": 0.05, "G": 0.02, "H": 0.01}
 Spread = Annotated[float, Field(ge=0, le=5)]
 
@@ -100,60 +95,4 @@ class StudyParameters(CompositionParameters):
     def _sizes_fit_groups(self) -> Self:
         if len(self.samples) not in (1, len(self.groups)) or (self.paired and len(set(self.samples)) > 1):
             raise ValueError("samples takes one number, or one for each group of an unpaired study.")
-        return self
-
-
-class ClonePower(CloneParameters, MatrixParameters):
-    relative_depths: Annotated[list[Annotated[float, Field(gt=0, le=100)]], *Grid] = [0.5, 1, 2]
-    """Sequencing depths to try, as multiples of the matrix's or of `depth`."""
-
-    @property
-    def scenarios(self) -> list[tuple[float, bool]]:
-        """A relative depth, and whether genes of every expression level take part. Each is a job."""
-        return [(depth, False) for depth in sorted({1.0, *self.relative_depths})] + [(1.0, True)]
-
-    @model_validator(mode="after")
-    def _has_an_effect(self) -> Self:
-        if not any(self.lfc):
-            raise ValueError("lfc needs at least one effect that is not zero.")
-        return self
-
-
-class ClonePowerSection(ClonePower):
-    matrix: Files | None = None
-    """A matrix to model, where there are no clones yet. Otherwise `clones.matrix`, if there is one."""
-
-
-class CompositionPower(CompositionParameters):
-    samples: Annotated[list[Annotated[int, Field(ge=2, le=1000)]], *Grid] = [3, 5, 8, 12, 20, 32]
-    """Numbers of samples a group to try."""
-    cells: Annotated[list[Cells], *Grid] = [1000, 5000]
-    """Numbers of cells a sample to try."""
-    lfc: Annotated[list[LogFold], *Grid] = [1, 2]
-    """Log2 fold changes to try, in one cell type at a time."""
-    cell_types: Labels = []
-    """Types to change. Otherwise a rare, a middling and a common one."""
-    replicates: int = Field(default=200, ge=10, le=100_000)
-    """Simulated studies for each combination."""
-    pilot: Label | None = None
-    """The named analysis to take proportions and variability from. Otherwise the first, if there is one."""
-
-
-class Power(Section):
-    clones: ClonePowerSection | None = None
-    """Power of the clone test, simulated from `clones.matrix` if there is one."""
-    composition: CompositionPower | None = None
-    """Power of the composition model, simulated from the `composition` fit if there is one."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_sections_count(cls, values: object) -> object:
-        if isinstance(values, dict):
-            return {key: {} if section is None else section for key, section in values.items()}
-        return values
-
-    @model_validator(mode="after")
-    def _asks_something(self) -> Self:
-        if not (self.clones or self.composition):
-            raise ValueError("it needs a clones or a composition section.")
         return self

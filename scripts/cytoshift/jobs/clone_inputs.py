@@ -3,16 +3,17 @@
 import logging
 from typing import Any
 
-from cytoshift.clones.comparison import layout_of_all_cells
-from cytoshift.clones.dispersion import dispersion_table
-from cytoshift.clones.inputs import from_file, read_clone_files, read_covariates, read_given_theta
-from cytoshift.clones.plan import make_plan
-from cytoshift.clones.strata import CellLayout
-from cytoshift.config.clones import CellsJob, DispersionJob, MatrixInputs, PairsJob
-from cytoshift.io.matrix import Matrix, open_matrix
+from cytoshift.clones.design.comparison import layout_of_all_cells
+from cytoshift.clones.design.inputs import from_file, read_clone_files, read_covariates, read_given_theta
+from cytoshift.clones.design.plan import make_plan
+from cytoshift.clones.design.strata import CellLayout
+from cytoshift.clones.test.dispersion import dispersion_table
+from cytoshift.config.clone_inputs import MatrixInputs
+from cytoshift.config.clones import CellsJob, DispersionJob, PairsJob
+from cytoshift.io.matrices.matrix import Matrix, open_matrix
+from cytoshift.io.matrices.store import CountStore, open_store, write_store
 from cytoshift.io.output import write_parquet
-from cytoshift.io.store import CountStore, open_store, write_store
-from cytoshift.io.tsv import write_tsv
+from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.layout import Layout
 
 log = logging.getLogger(__name__)
@@ -42,4 +43,4 @@ def pairs(out: Layout, settings: dict[str, Any]) -> None:
     plan = make_plan(inputs, open_store(*out.store), job, settings["published"])
     for note in plan.labels.notes:
         log.info(note)
-    plan.save(out.clone_work("plan.json"))
+    plan.save(out.clone_work("plan.zip"))

@@ -8,18 +8,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cytoshift.clones import checks
-from cytoshift.clones.alterations import finish_alterations
-from cytoshift.clones.digest import Digest
-from cytoshift.clones.experiment import Experiment
-from cytoshift.clones.gather import finished_chunks
-from cytoshift.clones.plan import Labels, Plan
-from cytoshift.clones.shards import run_shard
-from cytoshift.clones.statistics import Columns
+from cytoshift.clones.design.plan import Labels, Plan
+from cytoshift.clones.results import checks
+from cytoshift.clones.results.digest import Digest
+from cytoshift.clones.results.gather import finished_chunks
+from cytoshift.clones.test.alterations import finish_alterations
+from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.shards import run_shard
+from cytoshift.clones.test.statistics import Columns
 from cytoshift.config.clones import Testing, TestOptions
+from cytoshift.io.matrices.store import open_store
 from cytoshift.io.output import atomic, write_parquet
-from cytoshift.io.store import open_store
-from cytoshift.io.tsv import append_tsv, write_tsv
+from cytoshift.io.tables.tsv import append_tsv, write_tsv
 from cytoshift.layout import Layout
 
 _CHUNK_ROWS = 500_000
@@ -27,7 +27,7 @@ _CHUNK_ROWS = 500_000
 
 def _experiment(out: Layout) -> tuple[Experiment, Labels, pd.DataFrame]:
     plan, dispersion = (
-        Plan.load(out.clone_work("plan.json")),
+        Plan.load(out.clone_work("plan.zip")),
         pd.read_parquet(out.clone_work("dispersion.parquet")),
     )
     experiment = Experiment(open_store(*out.store), plan.layout, plan.clones, dispersion["theta"].to_numpy())

@@ -3,22 +3,23 @@
 import logging
 from typing import Any
 
-from cytoshift.composition.design import Study
-from cytoshift.composition.posterior import Posterior
+from cytoshift.composition.design.matrix import Study
+from cytoshift.composition.fit.posterior import Posterior
 from cytoshift.io.arrays import load_arrays
 from cytoshift.io.output import atomic, read_json, write_json
-from cytoshift.io.tsv import write_tsv
+from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.layout import COMPOSITION_TABLES, Layout
-from cytoshift.results import Diagnosis
+from cytoshift.results.composition import Diagnosis
 
 log = logging.getLogger(__name__)
 
 
 def aggregate(out: Layout, settings: dict[str, Any]) -> None:
-    from cytoshift.composition.stan_data import stan_data
-    from cytoshift.composition.study import build_study
-    from cytoshift.config.composition import CompositionInputs, ModelOptions
-    from cytoshift.io.samples import read_samples
+    from cytoshift.composition.design.study import build_study
+    from cytoshift.composition.fit.stan_data import stan_data
+    from cytoshift.config.composition import ModelOptions
+    from cytoshift.config.composition_inputs import CompositionInputs
+    from cytoshift.io.composition.samples import read_samples
 
     name, options = settings["analysis"], ModelOptions(**settings["model"])
     data = read_samples(CompositionInputs(**settings["inputs"]), options.columns)
@@ -32,7 +33,7 @@ def aggregate(out: Layout, settings: dict[str, Any]) -> None:
 
 
 def diagnose(out: Layout, settings: dict[str, Any], attempt: int) -> None:
-    from cytoshift.composition.diagnose import diagnose
+    from cytoshift.composition.fit.diagnose import diagnose
 
     diagnosis = diagnose(_posterior(out, settings, attempt), attempt)
     log.info("; ".join(diagnosis.failures) or "The chains converged.")
@@ -40,7 +41,7 @@ def diagnose(out: Layout, settings: dict[str, Any], attempt: int) -> None:
 
 
 def summarise(out: Layout, settings: dict[str, Any], attempt: int) -> None:
-    from cytoshift.composition.summarise import summarise
+    from cytoshift.composition.inference.summarise import summarise
     from cytoshift.config.composition import ContrastOptions
 
     name = settings["analysis"]

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from cytoshift.io.tsv import write_tsv
+from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.layout import Layout
 
 

@@ -5,10 +5,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from cytoshift.check import check_config
 from cytoshift.config.run import Config
 from cytoshift.io.output import write_json
 from cytoshift.layout import Layout
+from cytoshift.pipeline.check import check_config
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cytoshift.composition.cmdstan import cmdstan_version, provide_model
+from cytoshift.composition.fit.cmdstan import cmdstan_version, provide_model
 from cytoshift.io.output import write_json
 from cytoshift.layout import Layout
 

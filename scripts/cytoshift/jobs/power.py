@@ -4,18 +4,20 @@ from typing import Any
 
 import pandas as pd
 
-from cytoshift.config.clones import CellsJob, MatrixInputs, Testing
-from cytoshift.config.simulation import ClonePower, CompositionPower
+from cytoshift.config.clone_inputs import MatrixInputs
+from cytoshift.config.clones import CellsJob, Testing
+from cytoshift.config.power import ClonePower, CompositionPower
 from cytoshift.io.arrays import load_arrays, save_arrays
-from cytoshift.io.matrix import open_matrix
+from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.io.output import write_parquet
-from cytoshift.io.tsv import write_tsv
+from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.jobs.clone_inputs import all_cells
 from cytoshift.layout import Layout
-from cytoshift.results import CompositionResult, PowerResult
-from cytoshift.simulate.clone_power import simulate_scenario, summarise_clone_power
+from cytoshift.power.clones import simulate_scenario, summarise_clone_power
+from cytoshift.power.composition import simulate_studies, summarise_composition_power
+from cytoshift.results.composition import CompositionResult
+from cytoshift.results.power import PowerResult
 from cytoshift.simulate.composition import cell_types
-from cytoshift.simulate.composition_power import simulate_studies, summarise_composition_power
 from cytoshift.simulate.counts import CountModel
 from cytoshift.simulate.template import fitted_model, make_template
 

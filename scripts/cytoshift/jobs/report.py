@@ -4,9 +4,9 @@ from typing import Any
 
 from cytoshift.io.output import read_json, write_json, write_text
 from cytoshift.layout import Layout
-from cytoshift.provenance import provenance
-from cytoshift.report.answers import plain_summary
+from cytoshift.pipeline.provenance import provenance
 from cytoshift.report.api import read_results
+from cytoshift.report.findings.summary import plain_summary
 from cytoshift.report.page import build_page
 
 
@@ -19,7 +19,7 @@ def write(out: Layout, settings: dict[str, Any]) -> None:
     html, figures = build_page(results)
 
     # Only figures of this list are ever removed, so files that the user put beside them stay.
-    listing = out.bundle("figures")
+    listing = out.bundle("figures").with_suffix(".json")
     for name in read_json(listing) if listing.exists() else []:
         (out.root / "figures" / f"{name}.svg").unlink(missing_ok=True)
     write_json(listing, list(figures))

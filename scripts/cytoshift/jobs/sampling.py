@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from cytoshift.composition.cmdstan import provide_model
-from cytoshift.composition.sample import run_chain
+from cytoshift.composition.fit.cmdstan import provide_model
+from cytoshift.composition.fit.sample import run_chain
 from cytoshift.io.arrays import save_arrays
 from cytoshift.io.output import read_json
 from cytoshift.layout import Layout

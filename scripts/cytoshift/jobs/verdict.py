@@ -3,8 +3,9 @@
 from typing import Any
 
 from cytoshift.errors import UserError
-from cytoshift.io.output import read_json, write_text
+from cytoshift.io.output import write_text
 from cytoshift.layout import Layout
+from cytoshift.results.bundle import load_values
 
 
 def require_convergence(out: Layout, settings: dict[str, Any]) -> None:
@@ -13,7 +14,7 @@ def require_convergence(out: Layout, settings: dict[str, Any]) -> None:
         f"{'; '.join(facts['failures'])}. Nothing is marked significant. See {out.root / 'report.html'}, then "
         "raise composition.draws or max_attempts, or simplify the formula."
         for name in settings["analyses"]
-        if (facts := read_json(out.bundle("composition", name))["values"]["facts"])["failures"]
+        if (facts := load_values(out.bundle("composition", name))["facts"])["failures"]
     ]
     if problems:
         raise UserError(*problems)

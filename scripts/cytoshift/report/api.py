@@ -6,14 +6,10 @@ from typing import Any
 from cytoshift.errors import UserError
 from cytoshift.io.output import read_json
 from cytoshift.layout import FORMAT_VERSION, Layout
-from cytoshift.results import (
-    CloneAnalysis,
-    CloneResult,
-    CompositionResult,
-    NullChecks,
-    PowerResult,
-    RunResults,
-)
+from cytoshift.results.clones import CloneAnalysis, CloneResult, NullChecks
+from cytoshift.results.composition import CompositionResult
+from cytoshift.results.power import PowerResult
+from cytoshift.results.run import RunResults
 
 
 def load_results(outdir: str | Path) -> RunResults:

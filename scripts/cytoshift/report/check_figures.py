@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cytoshift.report.drawing import INK, PLAIN, UP, Plot, colour, label, panels
-from cytoshift.results import CompositionResult
+from cytoshift.results.composition import CompositionResult
 
 _LAGS = 20
 _TRACE_POINTS = 500

@@ -9,7 +9,7 @@ from scipy import special
 
 from cytoshift.report import drawing
 from cytoshift.report.drawing import DOWN, INK, PLAIN, UP, Plot, label, panels
-from cytoshift.results import CloneResult, NullChecks
+from cytoshift.results.clones import CloneResult, NullChecks
 
 
 def _dots(axes: Axes, x: object, y: object, tint: str, size: float = 3.5) -> None:

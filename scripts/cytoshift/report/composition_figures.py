@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cytoshift.report import drawing
 from cytoshift.report.drawing import INK, PLAIN, WIDTH, Plot, colour, label, panels
-from cytoshift.results import CompositionResult
+from cytoshift.results.composition import CompositionResult
 
 _STACKED_TYPES = 20
 _PANELS_PER_FIGURE = 16

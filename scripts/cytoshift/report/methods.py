@@ -1,6 +1,8 @@
 """The methods text, written from what the run did."""
 
-from cytoshift.results import CloneResult, CompositionResult, RunResults
+from cytoshift.results.clones import CloneResult
+from cytoshift.results.composition import CompositionResult
+from cytoshift.results.run import RunResults
 
 REFERENCES = (
     "Karagiannis TT, Monti S, Sebastiani P (2023). Bayesian differential analysis of cell type proportions: opinion. "

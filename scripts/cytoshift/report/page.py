@@ -7,11 +7,11 @@ import jinja2
 import matplotlib as mpl
 import yaml
 
-from cytoshift.report.answers import answers
 from cytoshift.report.drawing import STYLE, Plot, as_svg
+from cytoshift.report.findings.summary import answers
 from cytoshift.report.methods import REFERENCES, methods_text
 from cytoshift.report.sections import sections
-from cytoshift.results import RunResults
+from cytoshift.results.run import RunResults
 
 
 def build_page(results: RunResults) -> tuple[str, dict[str, str]]:

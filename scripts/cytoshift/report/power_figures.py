@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from cytoshift.report import drawing
 from cytoshift.report.drawing import INK, Plot, colour, label, panels
-from cytoshift.results import PowerResult
+from cytoshift.results.power import PowerResult
 
 _CAPTION = " Bands are 95% Monte Carlo intervals, and the dashed line is 80% power."
 

@@ -9,7 +9,10 @@ from cytoshift.report import check_figures, clone_figures, composition_figures
 from cytoshift.report.drawing import Plot, colour
 from cytoshift.report.power_figures import power_curves
 from cytoshift.report.tables import TableView, table_view
-from cytoshift.results import CloneResult, CompositionResult, NullChecks, PowerResult, RunResults
+from cytoshift.results.clones import CloneResult, NullChecks
+from cytoshift.results.composition import CompositionResult
+from cytoshift.results.power import PowerResult
+from cytoshift.results.run import RunResults
 
 Parts = dict[str, list[Plot | TableView]]  # by subheading
 _EFFECT_ORDER = ["term", "level", "baseline", "within", "cell_type"]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cytoshift.io.tsv import spreadsheet_text
+from cytoshift.io.tables.tsv import spreadsheet_text
 
 _MOST_ROWS = 2000
 

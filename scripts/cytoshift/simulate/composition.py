@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from cytoshift.config.simulation import EIGHT_TYPES, CompositionParameters, StudyParameters, require_types
 from cytoshift.errors import UserError
-from cytoshift.results import CompositionResult
+from cytoshift.results.composition import CompositionResult
 from cytoshift.seeds import generator
 
 _LOG_CELLS_SD = 0.3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cytoshift.io.entries import Entries
+from cytoshift.io.matrices.entries import Entries
 from cytoshift.seeds import generator
 from cytoshift.simulate.draw import draw_nonzero
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from cytoshift.config.simulation import CloneParameters, ExperimentParameters
 from cytoshift.errors import UserError
-from cytoshift.io.pairs import EXPECTED
+from cytoshift.io.clones.pairs import EXPECTED
 from cytoshift.seeds import generator
 from cytoshift.simulate.counts import CountModel
 from cytoshift.simulate.template import Template, numbered

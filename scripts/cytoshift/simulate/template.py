@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cytoshift.clones.dispersion import as_theta, gene_dispersions
-from cytoshift.clones.strata import CellLayout, lay_out_cells
+from cytoshift.clones.design.strata import CellLayout, lay_out_cells
+from cytoshift.clones.test.dispersion import as_theta, gene_dispersions
 from cytoshift.config.simulation import MatrixParameters
-from cytoshift.io.matrix import Matrix
-from cytoshift.io.store import CountStore, store_in_memory
+from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.matrices.store import CountStore, store_in_memory
 from cytoshift.seeds import generator
 from cytoshift.simulate.counts import CountModel
 
@@ -52,7 +52,7 @@ def numbered_template(model: CountModel) -> Template:
 def matrix_of(adata: Any) -> Matrix | None:
     if adata is None:
         return None
-    from cytoshift.io.h5ad import from_anndata  # anndata is slow to import
+    from cytoshift.io.matrices.h5ad import from_anndata  # anndata is slow to import
 
     return Matrix([from_anndata(adata, None)])
 

@@ -12,9 +12,9 @@ from isal import igzip
 from scipy import sparse
 from scipy.io import mmwrite
 
-from cytoshift.io.library import GENE_EXPRESSION
+from cytoshift.io.matrices.library import GENE_EXPRESSION
 from cytoshift.io.output import atomic
-from cytoshift.io.tsv import write_tsv
+from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.simulate.composition import SimulatedStudy
 from cytoshift.simulate.experiment import Blueprint
 

@@ -1,0 +1,151 @@
+"""Reads and joins the inputs of a clone analysis, listing every mistake in one go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cytoshift import limits
+from cytoshift.config.clone_inputs import CellOptions, PairOptions
+from cytoshift.config.clones import PairsJob
+from cytoshift.errors import Problems, UserError
+from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites
+from cytoshift.io.clones.assignments import GUIDE_CALLS, JOINED_CELLS, Assignments, read_assignments
+from cytoshift.io.clones.cell_covariates import CELL_HEADERS, CellCovariates, read_cell_covariates
+from cytoshift.io.clones.genes import GENE_HEADERS, find_genes
+from cytoshift.io.clones.pairs import CLONE_HEADERS, PairList, match_clones, read_alterations, read_pairs, read_theta
+from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.tables.read_table import read_cell_table, read_table
+from cytoshift.io.tables.table import Table
+
+TableSource = Callable[[list[str]], Table | None]  # reads a table, given the headers to expect
+_DROPLET_SHARE = 1 / 20
+
+
+@dataclass
+class CloneInputs:
+    matrix: Matrix
+    covariates: CellCovariates
+    clones: Assignments
+    controls: np.ndarray
+    pairs: PairList | None = None  # None stands for all pairs
+    positives: PairList | None = None
+    alterations: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def reference_cells(self) -> np.ndarray:
+        """Which cells the clones are compared with: those of the control clones or, without any, all."""
+        reference = np.full(self.matrix.shape[0], not self.controls.any())
+        reference[self.clones.cell[self.controls[self.clones.clone]]] = True
+        return reference
+
+
+def from_file(path: object) -> TableSource:
+    return lambda expected: read_cell_table(path, expected) if isinstance(path, Path) else None
+
+
+def read_covariates(matrix: Matrix, cells: TableSource, options: CellOptions) -> CellCovariates:
+    table = cells([options.cell_column, *CELL_HEADERS, *options.covariates, options.depth_column or ""])
+    return read_cell_covariates(matrix, table, options)
+
+
+def read_given_theta(matrix: Matrix, theta: float | Path | None, gene_column: str) -> float | np.ndarray | None:
+    return (
+        read_theta(read_table(theta, ["gene", gene_column, "theta"]), matrix, gene_column)
+        if isinstance(theta, Path)
+        else theta
+    )
+
+
+def read_clone_files(matrix: Matrix, settings: PairsJob) -> CloneInputs:
+    keys = ("cells", "assignments", "pairs", "positive_controls", "alterations")
+    problems = Problems()
+    with problems.collect():
+        inputs = join_inputs(matrix, {key: from_file(getattr(settings, key)) for key in keys}, settings, settings)
+    if settings.sites and settings.annotation:
+        with problems.collect():
+            sites = read_sites(settings.sites)
+            near = genes_near_sites(
+                sites, read_gene_starts(settings.annotation), settings.window, str(settings.annotation)
+            )
+            if not problems.found:
+                match_clones(sites, "clone", inputs.clones)
+                inputs.pairs = _positional_pairs(near, matrix, inputs, str(settings.annotation))
+    problems.raise_any()
+    return inputs
+
+
+def join_inputs(matrix: Matrix, tables: dict[str, TableSource], cell: CellOptions, options: PairOptions) -> CloneInputs:
+    problems = Problems()
+    with problems.collect():
+        covariates = read_covariates(matrix, tables["cells"], cell)
+    clones = None
+    with problems.collect():
+        table = tables["assignments"](
+            [cell.cell_column, options.clone_column, *CELL_HEADERS, *JOINED_CELLS, GUIDE_CALLS]
+        )
+        clones = read_assignments(matrix, table, cell.cell_column, options)
+        controls = clones.controls(options.controls)
+
+    lists: dict[str, PairList] = {}
+    notes: list[str] = []
+    for key in ("pairs", "positive_controls"):
+        with problems.collect():
+            if table := tables[key]([options.clone_column, options.gene_column, *CLONE_HEADERS, *GENE_HEADERS]):
+                lists[key] = read_pairs(table, matrix, clones, options)
+                notes += lists[key].notes(table.source) if clones else []
+    alterations = None
+    with problems.collect():
+        if (table := tables["alterations"]([options.clone_column, *CLONE_HEADERS, "alteration"])) and clones:
+            alterations = read_alterations(table, clones, options)
+    problems.raise_any()
+    assert clones is not None
+    notes = [*matrix.notes, *covariates.notes, *clones.notes, *notes]
+    return CloneInputs(
+        matrix,
+        covariates,
+        clones,
+        controls,
+        lists.get("pairs"),
+        lists.get("positive_controls"),
+        alterations,
+        notes,
+    )
+
+
+def count_pairs(inputs: CloneInputs) -> int:
+    count = len(inputs.pairs.frame) if inputs.pairs else len(inputs.clones.names) * inputs.matrix.shape[1]
+    limits.enforce("pairs", count, "pairs", "List the pairs to test, or leave out the smallest clones.")
+    return count
+
+
+def refuse_empty_droplets(inputs: CloneInputs, totals: np.ndarray) -> None:
+    """They would count as the other cells, and put every gene's mean below `min_mu`."""
+    assigned = np.median(totals[inputs.clones.cell]) if len(inputs.clones.cell) else 0
+    typical = np.median(totals[totals > 0])
+    if typical < _DROPLET_SHARE * assigned:
+        raise UserError(
+            f"{inputs.matrix.source}: most barcodes look like empty droplets, with {typical:,.0f} counts against "
+            f"{assigned:,.0f} in the clones' cells. Give the filtered matrix, not the raw one."
+        )
+
+
+def _positional_pairs(near: pd.DataFrame, matrix: Matrix, inputs: CloneInputs, annotation: str) -> PairList:
+    by_id, by_symbol = (find_genes(near[column], matrix.genes) for column in ("id", "symbol"))
+    # A symbol counts only where the matrix has no IDs of the annotation's kind, and only if it names one gene.
+    shared = near.groupby("symbol")["id"].transform("nunique").to_numpy() > 1
+    gene = by_id if (by_id >= 0).any() else np.where(shared, -1, by_symbol)
+    gene = np.maximum(gene, -1)
+    if len(near) and (gene < 0).all():
+        raise UserError(
+            f"{annotation}: none of the genes near the sites, such as {near['id'].iloc[0]!r} "
+            f"({near['symbol'].iloc[0]!r}), is in {matrix.source}. Give the GTF that the matrix was counted with."
+        )
+    frame = near.rename(columns={"id": "gene"}).assign(
+        gene=np.where(gene < 0, near["id"], matrix.genes["id"].to_numpy()[gene])
+    )
+    pairs = PairList(frame, "clone", "gene", inputs.clones.names.get_indexer(near["clone"]), gene)
+    inputs.notes += pairs.notes(annotation)
+    return pairs

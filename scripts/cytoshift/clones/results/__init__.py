@@ -1,0 +1,1 @@
+"""From the tests to what is reported."""

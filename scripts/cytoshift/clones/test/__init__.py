@@ -1,0 +1,1 @@
+"""The test of clone and gene pairs."""

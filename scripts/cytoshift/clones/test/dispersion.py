@@ -1,0 +1,86 @@
+"""Theta for every gene: per-gene estimates, smoothed against expression as in decal and sctransform."""
+
+import numpy as np
+import pandas as pd
+
+from cytoshift.clones.design.strata import CellLayout
+from cytoshift.clones.test.kernels.dispersion import raw_dispersions
+from cytoshift.io.matrices.store import CountStore
+
+THETA_RANGE = (0.01, 10_000.0)
+_ANCHOR_GENES = 2000
+_LOWEST_ANCHOR_MEAN = 0.02
+_DEPTH_BINS = 128
+
+
+def mean_counts(store: CountStore) -> np.ndarray:
+    return store.gene_total / max(np.count_nonzero(store.depth), 1)
+
+
+def dispersion_table(store: CountStore, layout: CellLayout, given: float | np.ndarray | None = None) -> pd.DataFrame:
+    """`mu`, `raw_theta` and `theta`, a row for each gene. `given` replaces the estimate."""
+    mu = mean_counts(store)
+    table = pd.DataFrame({"mu": mu, "raw_theta": np.nan, "theta": np.nan if given is None else given})
+    if given is None:
+        anchors = _spread_over_expression(mu)
+        alpha = gene_dispersions(store, layout, anchors)
+        table.loc[anchors, "raw_theta"] = as_theta(alpha)
+        table["theta"] = np.where(mu > 0, as_theta(_smooth(mu[anchors], alpha, mu)), np.nan)
+    return table
+
+
+def as_theta(alpha: np.ndarray) -> np.ndarray:
+    return 1 / np.clip(alpha, 1 / THETA_RANGE[1], 1 / THETA_RANGE[0])
+
+
+def gene_dispersions(store: CountStore, layout: CellLayout, genes: np.ndarray) -> np.ndarray:
+    """Each gene's own 1 / theta."""
+    groups = len(layout.group_start) - 1
+    group, log_depth = layout.stratum_group[layout.stratum].astype(np.int64), np.log(layout.depth)
+    steps = max(_DEPTH_BINS // groups, 32)
+    step = ((log_depth - log_depth.min()) / (np.ptp(log_depth) + 1e-9) * steps).astype(int)
+    keys, in_bin, cells = np.unique(group * steps + step, return_inverse=True, return_counts=True)
+    share = np.bincount(in_bin, layout.depth) / cells / np.bincount(group, layout.depth)[keys // steps]
+    cell_bin = np.where(layout.position >= 0, in_bin[layout.position], -1).astype(np.int32)
+    parts = [
+        raw_dispersions(*store.read(block), cell_bin, cells, share, keys // steps)
+        for block in store.blocks(genes, most_genes=200)
+    ]
+    return np.concatenate(parts)
+
+
+def _spread_over_expression(mu: np.ndarray) -> np.ndarray:
+    genes = np.flatnonzero(mu >= min(_LOWEST_ANCHOR_MEAN, np.median(mu[mu > 0])))
+    if len(genes) <= _ANCHOR_GENES:
+        return genes
+    genes = genes[np.argsort(mu[genes], kind="stable")]
+    # Even in rank and in log mean at once, so that the few highly expressed genes are all kept.
+    log_mu = np.log(mu[genes])
+    place = np.linspace(0, 3, len(genes)) + (log_mu - log_mu[0]) / (np.ptp(log_mu) + 1e-9)
+    return np.unique(genes[np.searchsorted(place, np.linspace(0, place[-1], _ANCHOR_GENES))])
+
+
+def _smooth(anchor_mu: np.ndarray, alpha: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    """A robust local linear fit of log(1 + mu / theta) on log mu. Beyond the anchors, theta stays as at their ends."""
+    # Only the departure from one common theta is smoothed, so the curve's own bend causes no bias.
+    common = max(np.median(alpha[anchor_mu >= np.median(anchor_mu)]), 0)
+    x, y = np.log(anchor_mu), np.log(np.maximum(1 + anchor_mu * alpha, 0.5) / (1 + anchor_mu * common))
+    grid = np.linspace(x.min(), x.max(), 100)
+    offset = x - grid[:, None]
+    neighbours = min(len(x) - 1, 20)
+    bandwidth = np.maximum(np.partition(np.abs(offset), neighbours, axis=1)[:, [neighbours]], 0.6)
+    nearness = np.exp(-0.5 * (offset / bandwidth) ** 2)
+    nearness /= nearness.sum(1, keepdims=True)
+    robustness = np.ones(len(x))
+    for _ in range(4):
+        weight = nearness * robustness
+        weight /= weight.sum(1, keepdims=True)
+        centre = (weight * offset).sum(1)
+        centred = offset - centre[:, None]
+        slope = (weight * centred) @ y / ((weight * centred**2).sum(1) + 0.01)
+        fitted = weight @ y - slope * centre
+        # Genes with real effects, or that mark a cell state, must not drag the trend.
+        distance = np.abs(y - np.interp(x, grid, fitted))
+        robustness = 1 / (1 + (distance / (3 * np.interp(x, grid, weight @ distance) + 1e-12)) ** 2)
+    trend = np.maximum((np.exp(fitted) * (1 + np.exp(grid) * common) - 1) / np.exp(grid), common / 30)
+    return np.interp(np.log(np.maximum(mu, 1e-300)), grid, trend)

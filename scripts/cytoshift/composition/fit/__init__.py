@@ -1,0 +1,1 @@
+"""Sampling with Stan, and whether the chains converged."""

@@ -1,0 +1,71 @@
+"""The keys of the `clones` section that name its files and their columns."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from cytoshift.config.base import File, Files, Label, Labels, Section
+
+
+class LayerOption(Section):
+    layer: Label | None = None
+    """Where an `.h5ad` keeps its counts: `X`, `raw` or a layer's name. Otherwise the place that has counts."""
+
+
+class MatrixInputs(LayerOption):
+    matrix: Annotated[dict[Label, File], Field(min_length=1)] | Files
+    """Cell Ranger folder, 10x `.h5` or `.h5ad`; or a list of them; or several by library name."""
+    genome: Label | None = None
+    """The genome to read from a Cell Ranger 2 `.h5` that holds several."""
+
+    @property
+    def matrix_paths(self) -> list[Path]:
+        return list(self.matrix.values()) if isinstance(self.matrix, dict) else self.matrix
+
+
+class CellOptions(Section):
+    cell_column: Label = "cell"
+    """Column of barcodes, in `assignments` and `cells`."""
+    covariates: Labels = []
+    """Columns of `cells`, or of the `.h5ad`, to adjust for. With several libraries, `library` is one."""
+    by_library: bool = True
+    """Compare clones within their libraries, if those differ in expression."""
+    categorical: Labels = []
+    """Covariates that are numbers but name categories."""
+    depth_column: Label | None = None
+    """Column that holds each cell's depth, for targeted panels. Otherwise its total count."""
+
+
+class CellInputs(CellOptions):
+    cells: File | None = None
+    """Table with a row per cell that holds the covariates or the depth."""
+
+
+class GeneColumn(Section):
+    gene_column: Label = "gene"
+    """Column that names the gene, by ID or by symbol."""
+
+
+class PairOptions(GeneColumn):
+    clone_column: Label = "clone"
+    """Column that names the clone, in every table."""
+    controls: Labels = []
+    """Clones whose cells are the comparison; `*` matches any text. Otherwise all other cells."""
+
+
+class PairInputs(PairOptions):
+    assignments: File | None = None
+    """Table of cell and clone. Optional where `clone_column` is a column of the `.h5ad`."""
+    pairs: Literal["all"] | File | None = None
+    """Table of clone and gene, or the word `all`."""
+    sites: File | None = None
+    """In place of `pairs`: a BED file of alteration sites, with the clone in its name field."""
+    annotation: File | None = None
+    """The GTF file that goes with `sites`."""
+    window: PositiveInt = 250_000
+    """Genes that start within this many bases of a site are tested."""
+    positive_controls: File | None = None
+    """Table of clone and gene pairs that are known to change."""
+    alterations: File | None = None
+    """Table of `clone` and `alteration`, to test alterations with clones as the replicates."""

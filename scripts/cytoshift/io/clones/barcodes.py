@@ -1,0 +1,115 @@
+"""Finds the matrix's cell for each barcode of a table, without ever crossing libraries."""
+
+import numpy as np
+import pandas as pd
+
+from cytoshift.errors import UserError, examples
+from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.tables.table import TEXT, Table
+
+LIBRARY = "library"
+_SUFFIX = r"[-_.]\d+$"
+_SEQUENCE = r"[ACGT]{12,}"
+_AMBIGUOUS = -2
+_CELLS_PER_LIBRARY = 25
+
+
+def libraries_of_cells(matrix: Matrix) -> np.ndarray:
+    """Numbered by file and, as in a merged matrix, by what stands around a barcode's bases: `-2`, or `day1_`."""
+    barcodes = pd.Series(matrix.barcodes, dtype=TEXT)
+    affix, distinct = pd.factorize(barcodes.str.replace(_SEQUENCE, "", regex=True))
+    if len(distinct) * _CELLS_PER_LIBRARY > len(barcodes):
+        return matrix.library  # the names are no barcodes, or are numbered cell by cell
+    return np.unique(matrix.library * len(distinct) + affix, return_inverse=True)[1]
+
+
+def match_cells(table: Table, column: str, matrix: Matrix) -> tuple[np.ndarray, list[str]]:
+    """Each row's cell, or -1 where the matrix lacks it; and notes on how they were matched."""
+    wanted = table.frame[column].reset_index(drop=True)
+    own = pd.Series(matrix.barcodes, dtype=TEXT)
+    library = pd.Series(np.array(matrix.names, object)[matrix.library], dtype=TEXT)
+    several = len(matrix.names) > 1
+    scope, own_scope = "", ""
+    if several and (header := table.find(LIBRARY)):
+        named = table.frame[header]
+        table.refuse(
+            ~named.isin(matrix.names).to_numpy(bool),
+            header,
+            f"but the libraries are {examples(matrix.names, 20)}.",
+        )
+        scope, own_scope = named.reset_index(drop=True) + "\t", library + "\t"
+
+    cells = _lookup(scope + wanted, own_scope + own)
+    notes = []
+    if several and isinstance(scope, str):
+        for joined in (library + "_" + own, library + "-" + own, own + "_" + library, own + "-" + library):
+            if (cells == -1).any():
+                cells = np.where(cells == -1, _lookup(wanted, joined), cells)
+        _refuse_renumbered(table, wanted[cells == -1], own)
+    if (cells == -1).any():
+        by_stem = _match_stems(wanted, own, scope, own_scope, cells == -1)
+        if (by_stem >= 0).any():
+            at = int((by_stem >= 0).argmax())
+            notes.append(
+                f"{table.source}: {(by_stem >= 0).sum():,} barcodes differ from the matrix's only by a suffix and "
+                f"were matched, such as {wanted[at]!r} with {own[by_stem[at]]!r}."
+            )
+        cells = np.where(cells == -1, by_stem, cells)
+    table.refuse(
+        cells == _AMBIGUOUS,
+        column,
+        "which fits cells of several libraries. Keep the matrix's suffixes or, for several matrices, add a "
+        f"column {LIBRARY!r} with their names ({examples(matrix.names)}).",
+    )
+    if wanted[cells >= 0].nunique() < min(wanted.nunique(), len(own)) / 2:
+        raise UserError(
+            f"{table.source}, column {column!r}: most barcodes are not in {matrix.source}. The table has "
+            f"{examples(wanted[cells < 0].unique(), 3)}; the matrix has {examples(own, 3)}. They may be from "
+            "different runs, or one side carries a sample's prefix or suffix. Spell them alike."
+        )
+    return cells, notes
+
+
+def _lookup(wanted: pd.Series, own: pd.Series) -> np.ndarray:
+    codes, distinct = pd.factorize(pd.concat([own, wanted]))
+    cell = np.full(len(distinct), -1)
+    cell[codes[: len(own)]] = np.arange(len(own))
+    cell[np.bincount(codes[: len(own)], minlength=len(distinct)) > 1] = _AMBIGUOUS
+    return cell[codes[len(own) :]]
+
+
+def _suffixes(barcodes: pd.Series) -> set[str]:
+    suffixed = barcodes[barcodes.str.contains(_SUFFIX)]
+    return set(suffixed.str.replace(r"^.*[-_.]", "", regex=True).unique())
+
+
+def _match_stems(
+    wanted: pd.Series,
+    own: pd.Series,
+    scope: pd.Series | str,
+    own_scope: pd.Series | str,
+    open_rows: np.ndarray,
+) -> np.ndarray:
+    """A suffix names a library, so one may be added or dropped, but never changed into another."""
+    stems, own_stems = (side.str.replace(_SUFFIX, "", regex=True) for side in (wanted, own))
+    cells = _lookup(scope + wanted, own_scope + own_stems)
+    # R turns the dash into a dot.
+    cells = np.where(
+        cells == -1,
+        _lookup(scope + wanted.str.replace(r"[_.](\d+)$", r"-\1", regex=True), own_scope + own),
+        cells,
+    )
+    dropped = _lookup(scope + stems, own_scope + own)
+    if len(_suffixes(wanted)) > 1 and isinstance(scope, str):
+        dropped[dropped >= 0] = _AMBIGUOUS
+    return np.where(open_rows, np.where(cells == -1, dropped, cells), -1)
+
+
+def _refuse_renumbered(table: Table, unmatched: pd.Series, own: pd.Series) -> None:
+    """cellranger aggr renumbers suffixes by library. Then a barcode ending in -1 is not any library's -1."""
+    own_suffixes = _suffixes(own)
+    if own_suffixes and (foreign := _suffixes(unmatched) - own_suffixes):
+        raise UserError(
+            f"{table.source}: some barcodes end in {examples(sorted(foreign))}, as after cellranger aggr, but the "
+            f"matrices' do not. Give the aggregated matrix, or the original barcodes and a column {LIBRARY!r}."
+        )

@@ -1,0 +1,1 @@
+"""Counts of cell types, and the covariates of their samples."""

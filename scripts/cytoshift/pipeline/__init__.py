@@ -1,0 +1,1 @@
+"""What Snakemake needs: steps, paths, resources, the output folder and provenance."""

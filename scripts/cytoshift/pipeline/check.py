@@ -1,0 +1,112 @@
+"""Reads every input of a config, and either lists all its problems or says what a run would do."""
+
+from cytoshift.config.clone_inputs import MatrixInputs
+from cytoshift.config.clones import Clones
+from cytoshift.config.composition import Analysis
+from cytoshift.config.power import Power
+from cytoshift.config.run import Config
+from cytoshift.config.simulation import EIGHT_TYPES, require_types
+from cytoshift.errors import Problems, UserError, examples
+from cytoshift.pipeline.outdir import refuse_inputs_among_results
+from cytoshift.pipeline.steps import input_files, shard_count
+
+
+def check_config(config: Config, read_counts: bool = True) -> list[str]:
+    """A run reads the clones' counts next, to store them, so it needs them here only to complete a list of problems."""
+    problems, found = Problems(), []
+    for name, analysis in config.analyses.items():
+        with problems.collect(f"analysis {name}: " * bool(name)):
+            found += _check_composition(config, name, analysis)
+    with problems.collect():
+        if config.analyses:
+            from cytoshift.composition.fit.cmdstan import named_cmdstan
+
+            named_cmdstan(config.cmdstan)
+    with problems.collect():
+        refuse_inputs_among_results(config)
+    with problems.collect():
+        planned = _check_power(config, config.power) if config.power else []
+    with problems.collect():
+        if config.clones:
+            found += _check_clones(config.clones, read_counts or bool(problems.found))
+    problems.raise_any()
+    return found + planned
+
+
+def _check_power(config: Config, power: Power) -> list[str]:
+    kinds = [kind for kind in ("clones", "composition") if getattr(power, kind)]
+    problems, found = Problems(), [f"Power: will simulate {' and '.join(kinds)}."]
+    with problems.collect():
+        if power.clones and power.clones.matrix:
+            from cytoshift.io.matrices.matrix import open_matrix
+
+            totals = open_matrix(MatrixInputs(matrix=power.clones.matrix)).cell_totals()
+            found.append(f"  Clones will be modelled on {len(totals):,} cells of mean depth {totals.mean():,.0f}.")
+    with problems.collect():
+        if (study := power.composition) and config.pilot is None:
+            require_types(study.proportions or EIGHT_TYPES, study.cell_types, "power.composition.cell_types")
+    problems.raise_any()
+    return found
+
+
+def _check_composition(config: Config, name: str, analysis: Analysis) -> list[str]:
+    from cytoshift.composition.design.contrasts import build_contrasts
+    from cytoshift.composition.design.replication import welch_degrees
+    from cytoshift.composition.design.study import build_study
+    from cytoshift.io.composition.samples import read_samples
+
+    study, notes = build_study(read_samples(analysis, analysis.columns), analysis, analysis.baseline)
+    design, counts = study.design, study.counts
+    if config.power and config.power.composition and config.pilot == name:
+        require_types(counts.columns, config.power.composition.cell_types, "power.composition.cell_types")
+    lines = [
+        f"Composition{f' ({name})' * bool(name)}: {len(counts):,} samples, {counts.to_numpy().sum():,} cells, "
+        f"{counts.shape[1]} cell types ({examples(counts.columns, 40)}).",
+        f"  Will fit {analysis.formula} with the {analysis.model} model, in {analysis.chains} chains.",
+    ]
+    for contrast in build_contrasts(design, analysis):
+        labels = contrast.labels(design)
+        lines.append(
+            "  Will test {term}: {level} against {baseline}".format(**labels)
+            + f", within {labels['within']}" * bool(labels["within"])
+            + (
+                "."
+                if welch_degrees(design, contrast.row(design))
+                else ", but a group has no replicate, so nothing can be called."
+            )
+        )
+    return lines + [f"  {note}" for note in notes]
+
+
+def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
+    from cytoshift.clones.design.inputs import count_pairs, read_clone_files, read_given_theta, refuse_empty_droplets
+    from cytoshift.io.matrices.matrix import open_matrix
+
+    problems = Problems()
+    with problems.collect():
+        matrix = open_matrix(clones)
+    if not any(path.exists() for path in input_files(clones)):
+        problems.add("clones: none of its files exists. If the study has no clones, delete that section.")
+    if problems.found:
+        tables = set(input_files(clones)) - set(input_files(clones, "matrix"))
+        raise UserError(
+            *problems.found,
+            *(f"{path}: no such file. Correct the path." for path in sorted(tables) if not path.exists()),
+        )
+    with problems.collect():
+        inputs = read_clone_files(matrix, clones)
+        pairs = count_pairs(inputs)
+    with problems.collect():
+        read_given_theta(matrix, clones.theta, clones.gene_column)
+    if read_counts or problems.found:
+        with problems.collect():
+            totals = matrix.cell_totals()
+        if not problems.found:
+            refuse_empty_droplets(inputs, totals)
+    problems.raise_any()
+    compared = f"{inputs.reference_cells().sum():,} control cells" if inputs.controls.any() else "all other cells"
+    return [
+        f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {len(inputs.clones.names):,} clones.",
+        f"  Will test {pairs:,} pairs against {compared} ({clones.test} test), in {shard_count(clones)} shard(s).",
+        *(f"  {note}" for note in inputs.notes),
+    ]

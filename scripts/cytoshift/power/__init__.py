@@ -1,0 +1,1 @@
+"""How many samples, cells and reads are needed."""

@@ -1,0 +1,17 @@
+"""Everything that one run found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cytoshift.results.clones import CloneResult, NullChecks
+from cytoshift.results.composition import CompositionResult
+from cytoshift.results.power import PowerResult
+
+
+@dataclass(frozen=True, repr=False)
+class RunResults:
+    provenance: dict[str, Any]
+    composition: dict[str, CompositionResult]  # a single unnamed analysis is under ""
+    clones: CloneResult | None
+    checks: NullChecks | None
+    power: dict[str, PowerResult]
