@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cytoshift.clones.test.kernels.null_model import load_gene
 from cytoshift.io.matrices.store import CountStore
 
 _BY_TOTAL = 100
@@ -14,11 +13,3 @@ def abundant_genes(store: CountStore) -> np.ndarray:
     others = by_total[_BY_TOTAL:]
     genes = np.r_[by_total[:_BY_TOTAL], others[np.argsort(-store.gene_peak[others], kind="stable")[:_BY_PEAK]]]
     return np.sort(genes[store.gene_total[genes] > 0])
-
-
-def gene_counts(store: CountStore, gene: int, position: np.ndarray) -> np.ndarray:
-    """One gene's counts, with each cell at its `position`. Cells at -1 are left out."""
-    counts = np.empty(position.max() + 1)
-    entries, offsets, (row,) = store.read(np.array([gene]))
-    load_gene(entries, offsets, row, position, counts)
-    return counts

@@ -6,9 +6,10 @@ gene seems to change the opposite way. Such a gene is left out of the depth of t
 
 import numpy as np
 
-from cytoshift.clones.design.abundant import abundant_genes, gene_counts
+from cytoshift.clones.design.abundant import abundant_genes
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
+from cytoshift.clones.design.totals import gene_counts
 from cytoshift.clones.test.dispersion import as_theta, gene_dispersions
 from cytoshift.clones.test.engine import Pairs, compare_pairs
 from cytoshift.clones.test.experiment import Experiment

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from cytoshift import limits
-from cytoshift.clones.design.abundant import abundant_genes, gene_counts
+from cytoshift.clones.design.abundant import abundant_genes
+from cytoshift.clones.design.totals import gene_counts
 from cytoshift.io.clones.cell_covariates import CellCovariates
 from cytoshift.io.matrices.store import CountStore
 

@@ -10,7 +10,6 @@ from scipy import special
 from cytoshift.clones.design.membership import matched_random_sets
 from cytoshift.clones.design.plan import Labels, distinct_pairs
 from cytoshift.clones.results.gather import pair_names
-from cytoshift.clones.test.dispersion import mean_counts
 from cytoshift.clones.test.engine import Pairs, compare_pairs, usable_clones
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.config.clones import TestOptions
@@ -63,7 +62,7 @@ def _testable(
     experiment: Experiment, real: Pairs | None, options: TestOptions, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The usable clones, and in random order some expressed genes, among those of the real pairs."""
-    mu = mean_counts(experiment.store)
+    mu = experiment.gene_mean
     clones = np.flatnonzero(usable_clones(experiment, options))
     genes = np.flatnonzero((mu >= options.min_mu) & (mu > 0) & ~np.isnan(experiment.theta))
     if real is not None:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.clones.design.strata import CellLayout
+from cytoshift.clones.design.totals import gene_means
 from cytoshift.clones.test.kernels.dispersion import raw_dispersions
 from cytoshift.io.matrices.store import CountStore
 
@@ -13,13 +14,9 @@ _LOWEST_ANCHOR_MEAN = 0.02
 _DEPTH_BINS = 128
 
 
-def mean_counts(store: CountStore) -> np.ndarray:
-    return store.gene_total / max(np.count_nonzero(store.depth), 1)
-
-
 def dispersion_table(store: CountStore, layout: CellLayout, given: float | np.ndarray | None = None) -> pd.DataFrame:
     """`mu`, `raw_theta` and `theta`, a row for each gene. `given` replaces the estimate."""
-    mu = mean_counts(store)
+    mu = gene_means(store, layout)
     table = pd.DataFrame({"mu": mu, "raw_theta": np.nan, "theta": np.nan if given is None else given})
     if given is None:
         anchors = _spread_over_expression(mu)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.clones.test import between, intervals
-from cytoshift.clones.test.dispersion import mean_counts
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.kernels.pairs import FIELDS, fit_genes
 from cytoshift.clones.test.statistics import Columns, pair_statistics
@@ -71,7 +70,7 @@ def usable_clones(experiment: Experiment, options: TestOptions) -> np.ndarray:
 class _Tester:
     def __init__(self, experiment: Experiment, options: TestOptions) -> None:
         self.experiment, self.options = experiment, options
-        self.mu = mean_counts(experiment.store)
+        self.mu = experiment.gene_mean
         self.n1, self.n0 = experiment.clones.sizes, experiment.other_cells()
         self.usable = usable_clones(experiment, options)
         layout = experiment.layout

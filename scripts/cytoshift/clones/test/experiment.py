@@ -1,12 +1,13 @@
 """Everything that the tests need to know about one experiment."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cytoshift.clones.design.abundant import gene_counts
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
+from cytoshift.clones.design.totals import gene_counts, gene_means
 from cytoshift.clones.test.kernels.null_model import fit_null
 from cytoshift.io.matrices.store import CountStore
 
@@ -17,6 +18,10 @@ class Experiment:
     layout: CellLayout
     clones: Membership
     theta: np.ndarray
+
+    @cached_property
+    def gene_mean(self) -> np.ndarray:
+        return gene_means(self.store, self.layout)
 
     def other_cells(self) -> np.ndarray:
         """For each clone, the number of cells that it is compared with."""

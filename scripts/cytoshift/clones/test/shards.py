@@ -7,7 +7,6 @@ import pandas as pd
 
 from cytoshift.clones.design.plan import Labels, distinct_pairs
 from cytoshift.clones.test.alterations import AlterationTest
-from cytoshift.clones.test.dispersion import mean_counts
 from cytoshift.clones.test.engine import Pairs, pair_blocks
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.statistics import Columns
@@ -25,7 +24,7 @@ def shard_genes(experiment: Experiment, pairs: Pairs | None, min_mu: float, shar
     by_pairs = (
         np.full(genes, per_clone.sum()) if pairs is None else np.bincount(pairs.gene, per_clone[pairs.clone], genes)
     )
-    expressed = mean_counts(experiment.store) >= min_mu
+    expressed = experiment.gene_mean >= min_mu
     work = np.cumsum((by_pairs + cells * (by_pairs > 0)) * np.where(expressed, 1, 0.1) + 1e-6)
     return np.flatnonzero(np.minimum(work / work[-1] * shards, shards - 1).astype(int) == shard)
 
