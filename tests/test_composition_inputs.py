@@ -7,7 +7,7 @@ from cytoshift.composition.design.study import build_study
 from cytoshift.config.composition import Analysis
 from cytoshift.io.composition.samples import read_samples
 
-COUNTS = pd.DataFrame({"B": [3, 0, 2, 5], "NA": [1, 4, 2, 2], "T": [6, 2, 3, 1]}, index=["007", "1e3", "s3", "s4"])
+COUNTS = pd.DataFrame({"B": [3, 0, 2, 5], "NK": [1, 4, 2, 2], "T": [6, 2, 3, 1]}, index=["007", "1e3", "s3", "s4"])
 GROUP = pd.Series(["a", "b", "a", "b"], COUNTS.index, name="group")
 WIDE = COUNTS.rename_axis("sample").reset_index()
 SAMPLES = GROUP.rename_axis("sample").reset_index()

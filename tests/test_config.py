@@ -66,7 +66,18 @@ def test_mistakes_are_named(config, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("seed: 1\nseed: 2\n", "line 2: the key 'seed' stands twice"), ("a:\n\tb: 1", "line 2"), ("", "no keys")],
+    [
+        ("seed: 1\nseed: 2\n", "line 2: the key 'seed' stands twice"),
+        ("a:\n\tb: 1", "line 2"),
+        ("", "no keys"),
+        ("a: " + "[" * 600 + "]" * 600, "levels of nesting"),
+        ("a: &a [1, *a]", "inside its own anchor"),
+        (
+            "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
+            "values in a config",
+        ),
+    ],
+    ids=range(6),
 )
 def test_bad_yaml(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)

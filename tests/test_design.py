@@ -6,7 +6,7 @@ from cytoshift import UserError
 from cytoshift.composition.design.contrasts import build_contrasts
 from cytoshift.composition.design.replication import welch_degrees
 from cytoshift.composition.design.study import build_study
-from cytoshift.config.composition import CompositionOptions
+from cytoshift.config.composition import CompositionCall
 from cytoshift.config.formula import parse_formula
 from cytoshift.io.composition.samples import samples_from_frames
 
@@ -24,9 +24,11 @@ SAMPLES = pd.DataFrame(
 
 
 def design_of(formula, samples=SAMPLES, **keys):
-    options = CompositionOptions.parse({"formula": formula} | keys, "test")
+    options = CompositionCall.parse({"formula": formula} | keys, "test")
     counts = pd.DataFrame({"T": np.arange(len(samples)) + 500, "B": 9})
-    design = build_study(samples_from_frames(counts, samples, options.columns), options, options.baseline)[0].design
+    design = build_study(samples_from_frames(counts, samples, options.columns, options), options, options.baseline)[
+        0
+    ].design
     return design, build_contrasts(design, options)
 
 

@@ -44,7 +44,7 @@ def examples(values: Iterable[object], most: int = 5) -> str:
     """Quote the first few values for a message."""
     first = [str(value) for value in islice(values, most + 1)]
     shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in first[:most]]
-    return ", ".join(shown + ["..."] * (len(first) > most))
+    return ", ".join([*shown, "..."] if len(first) > most else shown)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

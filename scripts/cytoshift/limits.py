@@ -14,6 +14,13 @@ LIMITS = {
     "listed pairs": 10_000_000,
     "pairs": 200_000_000,
     "megabytes of table": 2_000,
+    "lines of table": 40_000_000,
+    "columns of table": 200_000,
+    "megabytes in a line": 16,
+    "megabytes of unpacked workbook": 500,
+    "cells of workbook": 10_000_000,
+    "values in a config": 100_000,
+    "levels of nesting in a config": 20,
 }
 
 

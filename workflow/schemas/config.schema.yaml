@@ -3,38 +3,42 @@ $defs:
   Analysis:
     additionalProperties: false
     properties:
-      counts:
-        anyOf:
-        - format: path
+      real_labels:
+        default: []
+        description: Labels that are meant as they stand, though they look missing (`NA`) or like another (`a` beside `A`).
+        items:
           type: string
-        - type: 'null'
-        default: null
-        description: Table of samples x cell types, wide or long.
-        title: Counts
-      cells:
+        title: Real Labels
+        type: array
+      subset:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: 'Keep only the samples or cells with these values, such as `{tissue: [blood, marrow]}` or `{lineage:
+          T}`.'
+        title: Subset
+        type: object
+      exclude:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: 'Leave out the samples or cells with these values, such as `{cell_type: Doublet}` or `{sample: S3}`.'
+        title: Exclude
+        type: object
+      sample_column:
         anyOf:
+        - type: string
         - items:
-            format: path
             type: string
           minItems: 1
           type: array
-        - type: 'null'
-        default: null
-        description: 'In place of `counts`: a table with one row per cell, or an `.h5ad`; or a list of such files.'
-        title: Cells
-      samples:
-        anyOf:
-        - format: path
-          type: string
-        - type: 'null'
-        default: null
-        description: Table of covariates, one row per sample. Optional where they stand in `counts` or `cells`.
-        title: Samples
-      sample_column:
         default: sample
-        description: Column that names the sample.
+        description: Column that names the sample, or several that do so together.
         title: Sample Column
-        type: string
       cell_type_column:
         default: cell_type
         description: Column that names the cell type, in `cells` or in long `counts`.
@@ -52,6 +56,41 @@ $defs:
           type: string
         title: Ignore Columns
         type: array
+      numeric:
+        default: []
+        description: Columns of whole numbers to fit as slopes, though they look like identifiers.
+        items:
+          type: string
+        title: Numeric
+        type: array
+      counts:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of samples x cell types, wide or long.
+        title: Counts
+      cells:
+        anyOf:
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `counts`: a table with one row per cell, or an `.h5ad`, `.h5mu` or `.zarr`; or a list of
+          them.'
+        title: Cells
+      samples:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of covariates, one row per sample. Optional where they stand in `counts` or `cells`.
+        title: Samples
       formula:
         description: Covariates, interactions and random intercepts, such as `~ age_group * sex + (1 | donor)`.
         title: Formula
@@ -71,15 +110,6 @@ $defs:
           type: string
         title: Categorical
         type: array
-      subset:
-        additionalProperties:
-          items:
-            type: string
-          type: array
-        default: {}
-        description: 'Keep only samples with these values, such as `{tissue: [blood, marrow]}`.'
-        title: Subset
-        type: object
       chains:
         default: 4
         description: Markov chains. Each is a job.
@@ -318,6 +348,13 @@ $defs:
         default: null
         description: The genome to read from a Cell Ranger 2 `.h5` that holds several.
         title: Genome
+      real_labels:
+        default: []
+        description: Labels that are meant as they stand, though they look missing (`NA`) or like another (`a` beside `A`).
+        items:
+          type: string
+        title: Real Labels
+        type: array
       cell_column:
         default: cell
         description: Column of barcodes, in `assignments` and `cells`.

@@ -1,10 +1,12 @@
 """The composition analysis from Python."""
 
+import logging
 import os
 import warnings
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -18,32 +20,64 @@ from cytoshift.composition.fit.stan_data import stan_data
 from cytoshift.composition.inference.summarise import summarise
 from cytoshift.config.composition import CompositionCall
 from cytoshift.config.formula import parse_formula
+from cytoshift.io.composition.join import SampleData
 from cytoshift.io.composition.samples import samples_from_frames
-from cytoshift.io.tables.table import as_text
+from cytoshift.io.tables.covariates import category_orders
 from cytoshift.results.composition import CompositionResult
 
+if TYPE_CHECKING:
+    from anndata import AnnData
 
-def compare_composition(counts: pd.DataFrame, samples: pd.DataFrame | None = None, **keys: Any) -> CompositionResult:
+log = logging.getLogger(__name__)
+
+
+def compare_composition(
+    counts: "pd.DataFrame | AnnData",
+    samples: pd.DataFrame | None = None,
+    *,
+    formula: str | None = None,
+    baseline: Mapping[str, object] | None = None,
+    contrasts: str | Sequence[Mapping[str, object]] | None = None,
+    sample_column: str | Sequence[str] = "sample",
+    cell_type_column: str = "cell_type",
+    subset: Mapping[str, object] | None = None,
+    exclude: Mapping[str, object] | None = None,
+    categorical: Sequence[str] = (),
+    adjust_for: Sequence[str] = (),
+    model: Literal["overdispersed", "multinomial"] = "overdispersed",
+    fdr: float = 0.05,
+    seed: int = 1,
+    **keys: Any,
+) -> CompositionResult:
     """Which cell types changed in abundance?
 
-    `counts` (samples x cell types) and `samples` (covariates) are both indexed by sample. The keywords are
-    the keys of the config's `composition` section, such as `formula` and `baseline`, with `seed`, `fdr` and
-    `cmdstan`. If the chains do not converge, this warns and marks nothing significant.
+    `counts` is an AnnData or a DataFrame with a row for each cell, whose columns name the sample, the cell type and
+    the covariates; or a DataFrame of samples x cell types. `samples` holds covariates, and is indexed by sample.
+    `formula` is required. It and the other keywords are the keys of the config's `composition` section, with
+    `seed`, `fdr` and `cmdstan`. If the chains do not converge, this warns and marks nothing significant.
     """
+    keys |= {"formula": formula, "baseline": baseline, "contrasts": contrasts, "model": model}
+    keys |= {"sample_column": sample_column, "cell_type_column": cell_type_column, "subset": subset, "exclude": exclude}
+    keys |= {"categorical": categorical, "adjust_for": adjust_for, "fdr": fdr, "seed": seed}
     options = CompositionCall.parse(keys, "compare_composition")
-    data = samples_from_frames(counts, samples, options.columns)
-    options = _with_pandas_categories(options, samples)
+    data = samples_from_frames(counts, samples, options.columns, options)
+    options = _with_pandas_categories(options, data, category_orders([counts, samples], options.columns))
     study, notes = build_study(data, options, options.baseline)
+    for note in notes:
+        if note in data.warnings:
+            warnings.warn(note, UserWarning, stacklevel=2)
+        else:
+            log.warning(note)
     build_contrasts(study.design, options)  # so that a mistake in them shows before sampling
 
-    model, inputs = provide_model(options.cmdstan), stan_data(study)
+    compiled, inputs = provide_model(options.cmdstan), stan_data(study)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(cores) as pool:
         for attempt in range(1, options.max_attempts + 1):
             chains = [
                 pool.submit(
                     run_chain,
-                    model,
+                    compiled,
                     inputs,
                     seed=options.seed,
                     chain=chain,
@@ -64,13 +98,11 @@ def compare_composition(counts: pd.DataFrame, samples: pd.DataFrame | None = Non
     return replace(result, posterior=as_arviz(result.posterior))
 
 
-def _with_pandas_categories(options: CompositionCall, samples: pd.DataFrame | None) -> CompositionCall:
+def _with_pandas_categories(
+    options: CompositionCall, data: SampleData, orders: dict[str, list[str]]
+) -> CompositionCall:
     """A categorical column of the formula is categorical here too, with its levels in its own order."""
-    if samples is None:
-        return options
-    formula = parse_formula(options.formula)
-    own = {name: samples[name] for name in formula.fixed if name in samples and samples[name].dtype == "category"}
-    levels = {name: list(as_text(column.cat.remove_unused_categories().cat.categories)) for name, column in own.items()}
-    if options.subset:
-        levels = {}  # a subset may remove levels
+    own = [name for name in parse_formula(options.formula).fixed if name in orders and name not in options.numeric]
+    present = {name: set(data.columns[name].frame[name]) for name in own}
+    levels = {name: [level for level in orders[name] if level in present[name]] for name in own}
     return options.model_copy(update={"categorical": [*options.categorical, *own], "levels": levels | options.levels})

@@ -1,5 +1,7 @@
 """What all sections of the config share: closed keys, and errors in the user's terms."""
 
+import datetime
+import numbers
 import os
 import types
 import typing
@@ -13,16 +15,21 @@ from cytoshift.errors import UserError, suggestion
 
 
 def as_list(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # numpy's and pandas' arrays and scalars
+        value = value.tolist()
     return value if isinstance(value, list | tuple) else [value]
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads a bare 10 or yes as a number or a truth value, even where a label is meant."""
-    return str(value) if isinstance(value, bool | int | float) else value
+    """A label such as 10 or true arrives as a number or a truth value. So does null, which names mutants."""
+    if value is None:
+        return "null"
+    return str(value) if isinstance(value, numbers.Real | datetime.date) else value
 
 
 def _absolute(path: Path) -> Path:
-    return Path(os.path.normpath(path.expanduser().absolute()))
+    # Path.expanduser raises for a folder such as ~data, where no user has that name.
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
 Label = Annotated[str, BeforeValidator(_as_text)]
@@ -53,6 +60,10 @@ class Section(BaseModel):
         except ValidationError as error:
             raise UserError(*(f"{source}: {text}" for text in _explain(cls, error))) from None
 
+    def changed(self, *keys: str) -> list[str]:
+        """Those of the keys that differ from their defaults."""
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
     def only(self, kind: type["Section"]) -> dict[str, Any]:
         """The values of those keys that belong to `kind`."""
         return self.model_dump(mode="json", include=set(kind.model_fields))
@@ -63,6 +74,11 @@ class Calling(Section):
 
     seed: Seed = 1
     fdr: Fdr = 0.05
+
+
+class RealLabels(Section):
+    real_labels: Labels = []
+    """Labels that are meant as they stand, though they look missing (`NA`) or like another (`a` beside `A`)."""
 
 
 def sections_within(annotation: Any) -> list[type[Section]]:
@@ -97,4 +113,5 @@ def _explain(root: type[Section], error: ValidationError) -> list[str]:
             text = f"{item['msg'].replace('Input', 'the value')}, but it is {item['input']!r}."
         by_key.setdefault(".".join(path), []).append(text)
     # A key that takes several kinds of value fails once for each kind.
-    return [f"{key}: " * bool(key) + " Or: ".join(dict.fromkeys(texts)) for key, texts in by_key.items()]
+    joined = {key: " Or: ".join(dict.fromkeys(texts)) for key, texts in by_key.items()}
+    return [f"{key}: {text}" if key else text for key, text in joined.items()]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from cytoshift.config.base import File, Files, Label, Labels, Section
+from cytoshift.config.base import File, Files, Label, Labels, RealLabels, Section
 
 
 class LayerOption(Section):
@@ -24,7 +24,7 @@ class MatrixInputs(LayerOption):
         return list(self.matrix.values()) if isinstance(self.matrix, dict) else self.matrix
 
 
-class CellOptions(Section):
+class CellOptions(RealLabels):
     cell_column: Label = "cell"
     """Column of barcodes, in `assignments` and `cells`."""
     covariates: Labels = []
@@ -47,7 +47,7 @@ class GeneColumn(Section):
     """Column that names the gene, by ID or by symbol."""
 
 
-class PairOptions(GeneColumn):
+class PairOptions(GeneColumn, RealLabels):
     clone_column: Label = "clone"
     """Column that names the clone, in every table."""
     controls: Labels = []

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from cytoshift.config.base import Calling, File, Label, Labels, Section, as_list
-from cytoshift.config.composition_inputs import CompositionInputs
+from cytoshift.config.composition_inputs import CompositionInputs, TableOptions
 from cytoshift.config.formula import parse_formula
 from cytoshift.errors import UserError
 
@@ -20,8 +20,6 @@ class ModelOptions(Section):
     """`multinomial` is the published model, which allows no variation between samples."""
     categorical: Labels = []
     """Columns of numbers to treat as categories."""
-    subset: dict[Label, Labels] = {}
-    """Keep only samples with these values, such as `{tissue: [blood, marrow]}`."""
 
     @field_validator("formula")
     @classmethod
@@ -31,7 +29,7 @@ class ModelOptions(Section):
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*parse_formula(self.formula).columns, *self.subset]))
+        return parse_formula(self.formula).columns
 
 
 class SamplerOptions(Section):
@@ -71,7 +69,7 @@ class CompositionOptions(ContrastOptions, SamplerOptions, ModelOptions):
     pass
 
 
-class CompositionCall(CompositionOptions, Calling):
+class CompositionCall(CompositionOptions, TableOptions, Calling):
     cmdstan: File | None = None
 
 
@@ -118,13 +116,15 @@ def _inherited(shared: dict[str, Any], own: Any) -> Any:
     inherited = dict(shared)
     if "counts" in own or "cells" in own:
         inherited.update(counts=None, cells=None)
+    if own.get("cells"):
+        inherited.update(ignore_columns=[], count_column=None)
     # A shared setting about a covariate passes only to the analyses whose formula has that covariate.
     if "formula" in own:
         used = _columns(own)
         for key in ("baseline", "levels", "per"):
             if isinstance(setting := shared.get(key), dict):
                 inherited[key] = {name: value for name, value in setting.items() if str(name).casefold() in used}
-        for key in ("categorical", "adjust_for"):
+        for key in ("categorical", "numeric", "adjust_for"):
             terms = as_list(shared.get(key, []))
             inherited[key] = [term for term in terms if set(str(term).casefold().split(":")) <= used]
     return inherited | own

@@ -10,8 +10,8 @@ import pandas as pd
 from cytoshift import limits
 from cytoshift.errors import UserError, examples
 from cytoshift.io.files import open_bytes, reading
-from cytoshift.io.tables.read_table import read_text
 from cytoshift.io.tables.table import TEXT, Table
+from cytoshift.io.tables.text import read_text
 
 _TABBED = re.compile(r" *(?:[^\t ]+ *\t *){3}")
 _GENE_ID, _GENE_NAME = (re.compile(rf'(?:^|[;\s]){key}[ =]"?([^";]+)') for key in ("gene_id", "gene_name"))

@@ -17,8 +17,12 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise UserError(f"{path}: no such file. Correct the path; a relative one starts from the working directory.")
     try:
         yield
-    except (UserError, MemoryError):
+    except UserError:
         raise
+    except MemoryError:
+        raise UserError(
+            f"{path}: it does not fit in the memory that this process may use. Allow more, or make the file smaller."
+        ) from None
     except Exception as error:  # each reader has errors of its own for a damaged file
         if isinstance(error, PermissionError | IsADirectoryError):
             raise UserError(f"{path}: cannot be opened as {kind} ({error.strerror}). Check the path.") from error
@@ -28,6 +32,14 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         ) from error
 
 
+def is_anndata(path: Path) -> bool:
+    return path.suffix.lower() in (".h5ad", ".h5mu", ".zarr")
+
+
+def name_of_several(sources: Sequence[str]) -> str:
+    return sources[0] if len(sources) == 1 else f"{sources[0]} and {len(sources) - 1} more"
+
+
 def open_bytes(path: Path) -> BinaryIO:
     return igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
@@ -35,7 +47,7 @@ def open_bytes(path: Path) -> BinaryIO:
 def distinguishing_names(paths: Sequence[Path]) -> list[str]:
     """The last part in which all the paths differ, without its file endings; or else their numbers."""
     for parts in zip(*(path.parts[::-1] for path in paths), strict=False):
-        names = [re.sub(r"(\.(csv|tsv|txt|xlsx|h5|h5ad|mtx))?(\.gz)?$", "", part) for part in parts]
+        names = [re.sub(r"(\.(csv|tsv|txt|xlsx|h5|h5ad|h5mu|zarr|mtx))?(\.gz)?$", "", part) for part in parts]
         if len(set(names)) == len(paths):
             return names
     return [str(number + 1) for number in range(len(paths))]

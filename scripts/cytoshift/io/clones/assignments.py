@@ -12,7 +12,7 @@ from cytoshift.errors import UserError, examples, suggestion
 from cytoshift.io.clones.barcodes import match_cells
 from cytoshift.io.clones.cell_covariates import CELL_HEADERS, obs_table
 from cytoshift.io.matrices.matrix import Matrix
-from cytoshift.io.tables.covariates import sorted_labels
+from cytoshift.io.tables.labels import sorted_labels
 from cytoshift.io.tables.table import TEXT, Table, folded
 
 JOINED_CELLS = ("cellBCs", "cells")

@@ -11,7 +11,7 @@ from cytoshift.errors import Problems, UserError, examples
 from cytoshift.io.clones.assignments import Assignments
 from cytoshift.io.clones.genes import GENE_HEADERS, match_genes
 from cytoshift.io.matrices.matrix import Matrix
-from cytoshift.io.tables.table import ROW_NAMES, Table, refuse_case_twins
+from cytoshift.io.tables.table import ROW_NAMES, Table
 
 CLONE_HEADERS = ("clone", "grna_group", "grna_id", "grna_target", "target", "guide")
 EXPECTED = "expected_lfc"
@@ -86,8 +86,7 @@ def read_pairs(table: Table, matrix: Matrix, clones: Assignments | None, options
 def read_alterations(table: Table, clones: Assignments, options: PairOptions) -> pd.DataFrame:
     """`alteration`, and the index of a `clone` that carries it."""
     column = table.require("the header", "alteration")
-    table = table.where(table.frame[column] != "")
-    refuse_case_twins(table.frame[column], table.source, "alterations")
+    table = table.where(table.keeping(options.real_labels).labels(column, "alteration") != "")
     clone = match_clones(table, clone_header(table, clones, options), clones)
     carriers = pd.DataFrame({"alteration": table.frame[column].to_numpy(object), "clone": clone})
     return carriers[clone >= 0].drop_duplicates().sort_values(["alteration", "clone"], ignore_index=True)

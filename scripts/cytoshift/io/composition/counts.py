@@ -1,4 +1,4 @@
-"""Counts of cells as samples x cell types, and the checks that every form of them passes."""
+"""Counts of cells as samples x cell types, and the checks on their values and size."""
 
 from dataclasses import dataclass, field
 
@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 
 from cytoshift import limits
-from cytoshift.errors import Problems, UserError
-from cytoshift.io.tables.table import Table, refuse_case_twins
+from cytoshift.errors import Problems
+from cytoshift.io.tables.table import Table
 
 
-@dataclass
+@dataclass(frozen=True)
 class CellCounts:
     counts: pd.DataFrame
     source: str
     covariates: Table | None = None  # those that stand beside the counts: a row for each sample, its name first
     notes: list[str] = field(default_factory=list)
+    ancestors: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each cell type, from coarse to fine
+    short_names: dict[str, str] = field(default_factory=dict)  # for the cell types that are paths of gates
+    deselected: tuple[str, ...] = ()  # samples of which subset and exclude left no row
 
 
 def whole_numbers(table: Table, columns: list[str]) -> np.ndarray:
@@ -51,18 +54,8 @@ def enforce_size(samples: int, types: int, source: str) -> None:
     limits.enforce("sample and cell type combinations", samples * types, source, "Use coarser cell types.")
 
 
-def checked(read: CellCounts, counted_here: bool = False) -> CellCounts:
-    counts = read.counts.rename_axis(index=None, columns=None)
-    enforce_size(len(counts), len(counts.columns), read.source)
-    refuse_case_twins(counts.columns, read.source, "cell types")
-    totals = counts.sum(axis=1)
-    if len(counts) > 2 and totals.max() <= 1:
-        raise UserError(f"{read.source}: no sample has more than one cell. Does sample_column name cell barcodes?")
-    rounding = counts.shape[1] // 3
-    if len(counts) > 2 and not counted_here and totals.between(100 - rounding, 100 + rounding).all():
-        raise UserError(
-            f"{read.source}: every sample adds up to 100, so these look like percentages. Give counts of cells or, "
-            "if that is what they are, a row for each cell."
-        )
-    read.counts = counts
-    return read
+def missing_note(source: str, cells: int, labels: list[str]) -> str:
+    note = f"{source}: {cells:,} cells without a sample or a cell type were dropped."
+    if words := [label for label in dict.fromkeys(labels) if label]:
+        note += f" If {' or '.join(words)} is a real label, set real_labels: {words}."
+    return note

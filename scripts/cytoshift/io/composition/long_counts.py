@@ -1,96 +1,170 @@
 """Counts from a row for each sample and cell type, or for each cell."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from cytoshift.config.composition_inputs import CompositionInputs
+from cytoshift.config.composition_inputs import TableOptions
 from cytoshift.errors import Problems, UserError, examples
-from cytoshift.io.composition.counts import CellCounts, checked, enforce_samples, enforce_size, whole_numbers
-from cytoshift.io.files import distinguishing_names
-from cytoshift.io.tables.covariates import sorted_labels
-from cytoshift.io.tables.read_table import read_cell_table
+from cytoshift.io.composition.counts import CellCounts, enforce_size, missing_note, whole_numbers
+from cytoshift.io.composition.sample_names import name_samples
+from cytoshift.io.composition.selection import Condition, passing
+from cytoshift.io.files import name_of_several
+from cytoshift.io.tables.covariates import names_individuals
+from cytoshift.io.tables.labels import is_missing
 from cytoshift.io.tables.table import ROW_NAMES, TEXT, Table
 
-_COUNT_HEADERS = ("count", "counts", "n", "freq", "n_cells")
-_BARCODE_HEADERS = ("cell", "barcode", "cell_barcode", "cell_id", ROW_NAMES)
+COUNT_HEADERS = ("count", "counts", "n", "freq", "n_cells")
+# As flowWorkspace heads its tables of gates.
+GATE_HEADERS, TUBE_HEADERS = ("population", "pop"), ("name", "sampleName")
 
 
-def from_long(table: Table, inputs: CompositionInputs, covariates: Sequence[str]) -> CellCounts:
-    sample = table.require("sample_column", inputs.sample_column)
-    cell_type = table.require("cell_type_column", inputs.cell_type_column)
-    count = table.require(
-        "count_column (or, for a row per cell, give it under cells)", inputs.count_column, *_COUNT_HEADERS
-    )
+@dataclass(frozen=True)
+class Tally:
+    """A row for each combination of labels, under the names that the config uses, with its number of cells."""
+
+    table: Table
+    cells: np.ndarray
+
+
+def long_headers(table: Table, options: TableOptions) -> tuple[list[str], str] | None:
+    """The headers of the sample and the cell type, if the table has both."""
+    gate = None if options.changed("cell_type_column") else table.find(*GATE_HEADERS)
+    if gate and not table.find(options.cell_type_column) and table.find("count"):
+        samples = [table.find(name, *TUBE_HEADERS) for name in options.sample_columns]
+        cell_type: str | None = gate
+    else:
+        samples = [table.find(name) for name in options.sample_columns]
+        cell_type = table.find(options.cell_type_column)
+    found = [header for header in samples if header]
+    return (found, cell_type) if cell_type and len(found) == len(samples) else None
+
+
+def tally_long(table: Table, samples: list[str], cell_type: str, options: TableOptions, wanted: Sequence[str]) -> Tally:
+    key = "count_column (or, for a row per cell, give it under cells)"
+    count = table.require(key, options.count_column, *(() if options.changed("count_column") else COUNT_HEADERS))
+    table.refuse_shared_columns(sample_column=samples[0], cell_type_column=cell_type, count_column=count)
     table.filled(cell_type, "cell type")
-    values = whole_numbers(table, [count])[:, 0]
+    for header in samples:
+        table.filled(header, "sample")
+    cells = whole_numbers(table, [count])[:, 0]
     # Rows may share a sample and a type only when another label, such as a finer type, tells them apart.
     words = [name for name in table.frame if name and table.frame[name].str.contains("[A-DF-Za-df-z]").any()]
-    repeated = table.frame.duplicated(list({sample, cell_type, *words} - {count}), keep=False).to_numpy()
+    labels = {*samples, cell_type, *words, *filter(None, map(table.find, wanted))} - {count}
+    repeated = table.frame.duplicated(list(labels), keep=False).to_numpy()
     table.refuse(repeated, cell_type, "more than once for one sample. Remove the duplicate rows, or add them up.")
-    return checked(_tabulate([(table, sample, cell_type, values)], covariates, []))
+    if table.find("ParentCount") and (parent := table.find("Parent")):
+        table = replace(table, frame=table.frame.assign(**{cell_type: _full_paths(table, cell_type, parent)}))
+    return tally(table, samples, cell_type, options, wanted, cells)
 
 
-def from_cells(inputs: CompositionInputs, covariates: Sequence[str], expected: list[str]) -> CellCounts:
-    paths = inputs.cells or []
-    if len(set(paths)) < len(paths):
-        raise UserError(f"composition.cells: a file is listed twice among {examples(paths)}. List each once.")
-    parts, notes, problems = [], [], Problems()
-    for path, own_name in zip(paths, distinguishing_names(paths), strict=True):
-        with problems.collect():
-            table = read_cell_table(path, [*expected, *_BARCODE_HEADERS])
-            cell_type = table.require("cell_type_column", inputs.cell_type_column)
-            if len(paths) > 1 and not table.find(inputs.sample_column):
-                table.frame[inputs.sample_column] = pd.Series(own_name, table.frame.index, TEXT)
-            sample = table.require("sample_column", inputs.sample_column)
-            enforce_samples(table.frame[sample].nunique(), f"{path}, column {sample!r}")
-            barcode = table.find(*_BARCODE_HEADERS)
-            if barcode is not None and barcode not in (sample, cell_type):
-                repeated = table.frame.duplicated([sample, barcode]).to_numpy()
-                table.refuse(repeated, barcode, "more than once in one sample. Remove the duplicate cells.")
-            unlabelled = ((table.frame[cell_type] == "") | (table.frame[sample] == "")).to_numpy(bool)
-            if unlabelled.all():
-                raise UserError(f"{path}: no cell has both {sample!r} and {cell_type!r}. Check these two columns.")
-            if unlabelled.any():
-                notes.append(f"{path}: {unlabelled.sum():,} cells without a sample or a cell type were dropped.")
-            parts.append((table.where(~unlabelled), sample, cell_type, np.ones(int((~unlabelled).sum()), int)))
-    problems.raise_any()
-    read = _tabulate(parts, covariates, notes)
-    if "NA" in read.counts:
-        notes.append(f"{read.source}: cells labelled 'NA' count as a cell type. Leave the label empty to drop them.")
-    return checked(read, counted_here=True)
+def _full_paths(table: Table, gate: str, parent: str) -> pd.Series:
+    """flowWorkspace may give each gate's own name alone, with its parent's beside it."""
+    parents = dict(zip(table.frame[gate], table.frame[parent], strict=True))
+    paths = {}
+    for name in parents:
+        chain = [name]
+        while not chain[0].startswith("/") and parents.get(chain[0], "root") not in ("root", *chain):
+            chain.insert(0, parents[chain[0]])
+        paths[name] = "/" + "/".join([chain[0].strip("/"), *(own.rpartition("/")[2] for own in chain[1:])])
+    return table.frame[gate].map(paths).astype(TEXT)
 
 
-def _tabulate(
-    parts: list[tuple[Table, str, str, np.ndarray]], covariates: Sequence[str], notes: list[str]
+def tally(
+    table: Table,
+    samples: list[str],
+    cell_type: str,
+    options: TableOptions,
+    wanted: Sequence[str],
+    cells: np.ndarray | None = None,
+) -> Tally:
+    """Without `cells`, each row is one cell. All later steps work on this far smaller table."""
+    headers = dict(zip(options.sample_columns, samples, strict=True)) | {options.cell_type_column: cell_type}
+    headers |= {name: header for name in wanted if name not in headers and (header := table.find(name))}
+    headers |= {own: own for own in table.frame if names_individuals(own) and own not in headers.values()}
+    group = table.frame.groupby(list(dict.fromkeys(headers.values())), sort=False).ngroup().to_numpy()
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1))
+    frame = table.frame[list(headers.values())].iloc[first].set_axis(list(headers), axis=1)
+    return Tally(replace(table, frame=frame), np.bincount(group, cells).astype(np.int64))
+
+
+def join_tallies(tallies: Sequence[Tally]) -> Tally:
+    frame = pd.concat([own.table.frame for own in tallies]).fillna("").astype(TEXT)
+    source = name_of_several([own.table.source for own in tallies])
+    return Tally(replace(tallies[0].table, frame=frame, source=source), np.concatenate([own.cells for own in tallies]))
+
+
+def tabulate(
+    tallied: Tally, options: TableOptions, covariates: Sequence[str], chosen: list[Condition], lineages: Sequence[str]
 ) -> CellCounts:
-    source = parts[0][0].source + f" and {len(parts) - 1} more" * (len(parts) > 1)
-    sums, beside = [], []
-    for table, sample, cell_type, values in parts:
-        keys = [table.filled(sample, "sample"), table.frame[cell_type]]
-        sums.append(pd.Series(values, table.frame.index).groupby(keys).sum().rename_axis(["sample", "type"]))
-        found = {name: header for name in covariates if (header := table.find(name)) is not None}
-        own = pd.DataFrame({ROW_NAMES: keys[0]} | {name: table.frame[header] for name, header in found.items()})
-        beside.append(own.drop_duplicates())
-    total = pd.concat(sums).groupby(level=[0, 1]).sum()
-    samples, types = (total.index.unique(level) for level in (0, 1))
-    enforce_size(len(samples), len(types), source)
-    counts = total.unstack(fill_value=0).loc[sorted_labels(samples), sorted_labels(types)]
-    counts.index, counts.columns = counts.index.astype(object), counts.columns.astype(object)
+    """Samples x cell types, of the rows that meet the `chosen` conditions."""
+    table, cells, notes = tallied.table, tallied.cells, []
+    labels = table.frame[[*options.sample_columns, options.cell_type_column]]
+    enforce_size(labels.iloc[:, 0].nunique(), labels.iloc[:, -1].nunique(), table.source)
+    sample, cell_type = name_samples(table, options.sample_columns), table.labels(options.cell_type_column, "cell type")
+    labelled = ((sample != "") & (cell_type != "")).to_numpy(bool)
+    if not labelled.any():
+        raise UserError(f"{table.source}: no cell has all of {examples(labels.columns)}. Check these columns.")
+    kept = passing(chosen, lambda name: table.frame[name], len(cells))
+    if not kept.all():
+        notes.append(f"{table.source}: subset and exclude keep {cells[kept].sum():,} of {cells.sum():,} cells.")
+    if (kept & ~labelled).any():
+        found = pd.Series(labels[kept & ~labelled].to_numpy().ravel())
+        words = list(found[is_missing(found, table.real_labels)].unique())
+        notes.append(missing_note(table.source, cells[kept & ~labelled].sum(), words))
+    kept &= labelled
 
-    joined = pd.concat(beside).fillna("").drop_duplicates()
-    table = Table(joined, source, parts[0][0].unit, parts[0][0].decimal_comma)
-    problems = Problems()
-    for name in joined.columns[1:]:
-        distinct = joined[[ROW_NAMES, name]].drop_duplicates()
-        varying = distinct[distinct[ROW_NAMES].duplicated(keep=False).to_numpy()]
-        if len(varying):
-            first = varying[(varying[ROW_NAMES] == varying[ROW_NAMES].iloc[0]).to_numpy(bool)]
+    rows, samples = pd.factorize(sample[kept].astype(object))
+    columns, types = pd.factorize(cell_type[kept].astype(object))
+    enforce_size(len(samples), len(types), table.source)
+    counts = np.zeros((len(samples), len(types)), np.int64)
+    np.add.at(counts, (rows, columns), cells[kept])
+    table = replace(table, frame=table.frame.assign(**{ROW_NAMES: sample})[kept])
+    return CellCounts(
+        pd.DataFrame(counts, samples, types),
+        table.source,
+        _sample_covariates(table, options, covariates),
+        notes,
+        _ancestors(table, options.cell_type_column, lineages),
+        deselected=tuple(sorted(set(sample[labelled].unique()) - set(samples))),
+    )
+
+
+def _varying(table: Table, within: str, column: str) -> pd.DataFrame:
+    """The differing rows of the first label under `within` that has more than one value of `column`."""
+    distinct = table.frame[[within, column]].drop_duplicates()
+    repeated = distinct[within][distinct[within].duplicated().to_numpy()]
+    return distinct[distinct[within].isin(repeated.iloc[:1]).to_numpy(bool)]
+
+
+def _sample_covariates(table: Table, options: TableOptions, covariates: Sequence[str]) -> Table:
+    constant, problems = [ROW_NAMES], Problems()
+    for name in table.frame.columns.drop(ROW_NAMES):
+        varying = _varying(table, ROW_NAMES, name)
+        if varying.empty:
+            constant.append(name)
+        elif name in covariates:
             problems.add(
-                f"{table.place(first.index, name)}: it varies within sample {first[ROW_NAMES].iloc[0]!r} "
-                f"({examples(first[name])}). A covariate has one value for each sample: correct it, or make "
-                "sample_column finer."
+                f"{table.place(varying.index, name)}: it varies within sample {varying[ROW_NAMES].iloc[0]!r} "
+                f"({examples(varying[name])}). A covariate has one value for each sample: correct it or, if each "
+                f"part is a sample of its own, set sample_column: [{', '.join([*options.sample_columns, name])}]."
             )
     problems.raise_any()
-    return CellCounts(counts, source, table, notes)
+    return replace(table, frame=table.frame[constant].drop_duplicates(ROW_NAMES))
+
+
+def _ancestors(table: Table, cell_type: str, lineages: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    coarser = [header for name in lineages if (header := table.require("tree", name)) != cell_type]
+    if not coarser:
+        return {}
+    table = replace(table, frame=table.frame.assign(**{name: table.labels(name, "lineage") for name in coarser}))
+    for name in coarser:
+        if len(varying := _varying(table, cell_type, name)):
+            raise UserError(
+                f"{table.place(varying.index, name)}: cell type {varying[cell_type].iloc[0]!r} lies in "
+                f"{examples(varying[name])}. In a tree it has one parent: correct it, or take {name!r} out of tree."
+            )
+    rows = table.frame[[cell_type, *coarser]].drop_duplicates().to_numpy()
+    return {own: tuple(filter(None, above)) for own, *above in rows}

@@ -15,7 +15,7 @@ from cytoshift.errors import UserError, examples
 from cytoshift.io.files import reading
 from cytoshift.io.matrices.entries import Entries, array_slabs, compressed_slabs
 from cytoshift.io.matrices.library import Library, count_fault, enforce_shape, feature_table
-from cytoshift.io.tables.table import Table, as_text
+from cytoshift.io.tables.table import ColumnChoice, Table, as_text
 
 _SYMBOL_HEADERS = ("gene_symbols", "gene_symbol", "gene_name", "feature_name", "symbol")
 _COUNT_LAYER = re.compile(r"(raw_?)?(umi_?)?(counts?|umis?|raw)(_raw|_rna)?", re.IGNORECASE)
@@ -54,9 +54,9 @@ def from_anndata(adata: Any, layer: str | None) -> Library:
     return _library("adata", adata.obs, var, lambda: _stored_slabs(held[chosen]), chosen)
 
 
-def read_obs(path: Path) -> Table:
+def read_obs(path: Path, only: ColumnChoice = None) -> Table:
     with reading(path, "an .h5ad file"), h5py.File(path) as file:
-        return Table.from_frame(_frame(path, file, "obs"), f"{path} (obs)")
+        return Table.from_frame(_frame(path, file, "obs"), f"{path} (obs)", only=only)
 
 
 def _library(

@@ -15,7 +15,7 @@ from cytoshift.io.files import open_bytes, reading
 from cytoshift.io.matrices.entries import Entries, compressed_slabs
 from cytoshift.io.matrices.library import Library, enforce_shape, feature_table
 from cytoshift.io.matrices.tenx_files import folder_files
-from cytoshift.io.tables.read_table import read_text
+from cytoshift.io.tables.text import read_text
 
 _CHUNK_BYTES = 24_000_000
 

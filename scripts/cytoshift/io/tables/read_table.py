@@ -2,145 +2,127 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4.dammit import UnicodeDammit
 
 from cytoshift import limits
 from cytoshift.errors import UserError, examples
-from cytoshift.io.files import open_bytes, reading
-from cytoshift.io.tables.table import ROW_NAMES, TEXT, Table, folded, plain_text
+from cytoshift.io.files import is_anndata, reading
+from cytoshift.io.tables.shape import Shape, find_shape, one_line
+from cytoshift.io.tables.table import ROW_NAMES, TEXT, ColumnChoice, Table
+from cytoshift.io.tables.text import read_sheets, read_text
 
-_SEPARATORS = "\t;,| "
-_PREVIEW_LINES = 200
-
-
-class _Shape(NamedTuple):
-    matches: int
-    separator: str
-    header_line: int
-    header: list[str]
+_ANY_VALUE = re.compile(r"[^ \t\n,;]")
+_MOST_RAGGED_ROWS = 100_000
 
 
 def read_table(path: Path, expected: Sequence[str]) -> Table:
     """`expected` holds headers that the table may have. They help to tell its header from a title."""
     with reading(path, "a table"):
-        texts = _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else [read_text(path)]
-        shapes = [(_shape(text, expected), text) for text in texts if text.strip(" \t\r\n,;")]
-        if not shapes:
-            raise UserError(f"{path}: the file is empty. Save the table with a header and its rows.")
-        shapes.sort(key=lambda pair: -pair[0].matches)
-        if len(shapes) > 1 and shapes[0][0].matches == shapes[1][0].matches:
-            raise UserError(f"{path}: several sheets could be the table. Save the right one as a file of its own.")
-        return _parse(path, *shapes[0])
+        shape, body = _header_and_body(path, expected)
+        limits.enforce("columns of table", len(shape.header), str(path), "Keep only the columns that are needed.")
+        frame = _parse(path, shape, body)
+        return _tidy(Table(frame, str(path), decimal_comma=shape.separator == ";"), shape.header)
 
 
-def read_cell_table(path: Path, wanted: Sequence[str]) -> Table:
-    if path.suffix.lower() != ".h5ad":
+def read_cell_table(path: Path, wanted: Sequence[str], only: ColumnChoice = None) -> Table:
+    """A text table, or the obs of an AnnData file. Of obs, just the columns in `only` are turned into text."""
+    if not is_anndata(path):
         return read_table(path, wanted)
     from cytoshift.io.matrices.h5ad import read_obs  # anndata is slow to import
 
-    return read_obs(path)
+    return read_obs(path, only)
 
 
-def read_text(path: Path) -> str:
-    with open_bytes(path) as stream:
-        most = limits.LIMITS["megabytes of table"]
-        size = path.stat().st_size // 10**6
-        limits.enforce("megabytes of table", size, str(path), "Keep only the columns that are needed.")
-        data = stream.read(most * 10**6 + 10**6)
-    limits.enforce("megabytes of table", len(data) // 10**6, str(path), "Keep only the columns that are needed.")
-    text = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
-    if "\0" in text:
-        raise UserError(f"{path}: this is not a text table. Save it as CSV or TSV in UTF-8, or as .xlsx.")
-    return plain_text(text)
+def _header_and_body(path: Path, expected: Sequence[str]) -> tuple[Shape, bytes]:
+    texts = read_sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else [read_text(path)]
+    shapes = [(find_shape(text, expected), text) for text in texts if _ANY_VALUE.search(text)]
+    if not shapes:
+        raise UserError(f"{path}: the file is empty. Save the table with a header and its rows.")
+    shapes.sort(key=lambda pair: -pair[0].matches)
+    if len(shapes) > 1 and shapes[0][0].matches == shapes[1][0].matches:
+        raise UserError(f"{path}: several sheets could be the table. Save the right one as a file of its own.")
+    shape, text = shapes[0]
+    *above, body = text.encode().split(b"\n", shape.header_end)
+    if len(above) < shape.header_end:
+        body = b""
+    return shape, body if body.endswith(b"\n") else body + b"\n"
 
 
-def _sheets(path: Path) -> list[str]:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False)
-    return [plain_text(sheet.to_csv(sep="\t", header=False, index=False)) for sheet in sheets.values()]
-
-
-def _shape(text: str, expected: Sequence[str]) -> _Shape:
-    """The separator that splits the rows evenly, and under it the row that looks most like a header."""
-    wanted = {folded(name) for name in expected if name}
-    lines = [line.rstrip("\n") for line in islice(io.StringIO(text[:4_000_000], newline=None), _PREVIEW_LINES)]
-    csv.field_size_limit(2**30)
-    candidates = []
-    for preference, separator in enumerate(_SEPARATORS):
-        split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
-        rows = [(line, [cell.strip() for cell in row]) for line, row in enumerate(split)]
-        rows = [(line, row) for line, row in rows if any(row)] or [(0, [""])]
-        widths = Counter(len(row) for _, row in reversed(rows))
-        width, agreeing = widths.most_common(1)[0]
-        used = max((sum(map(bool, row)) for _, row in rows if len(row) == width), default=1)
-        # R leaves the row names without a header, so a header may be one short.
-        full = [(line, row) for line, row in rows[:50] if len(row) >= width - 1]
-        line, header = max(
-            full or rows,
-            key=lambda pair: (
-                len(wanted.intersection(map(folded, pair[1]))),
-                sum(map(bool, pair[1])) >= max(used - 1, min(used, 2) - (pair[1][0] == "")),
-                -pair[0],
-            ),
-        )
-        matches = len(wanted.intersection(map(folded, header)))
-        shape = _Shape(matches, separator, line, [ROW_NAMES] * (len(header) == width - 1) + header)
-        even = width > 1 and agreeing > 0.5 * len(rows) - 1
-        candidates.append(((even and separator != " ", matches, even, -preference), shape))
-    return max(candidates)[1]
-
-
-def _parse(path: Path, shape: _Shape, text: str) -> Table:
+def _parse(path: Path, shape: Shape, body: bytes) -> pd.DataFrame:
+    """Columns by number, and rows by the line on which they start."""
     ragged: list[pyarrow.csv.InvalidRow] = []
 
-    def skip(row: pyarrow.csv.InvalidRow) -> str:
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         ragged.append(row)
-        return "skip" if len(ragged) < 100_000 else "error"
+        return "skip" if len(ragged) < _MOST_RAGGED_ROWS else "error"
 
     places = [str(place) for place in range(len(shape.header))]
-    data = (text if text.endswith("\n") else text + "\n").encode()
-    parsed = pyarrow.csv.read_csv(
-        pa.py_buffer(data),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=2**24, skip_rows=shape.header_line + 1, column_names=places
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=shape.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
-    )
-    first = shape.header_line + 2
-    lines = pd.RangeIndex(first, first + len(parsed) + len(ragged)).difference([row.number for row in ragged])
-    frame = pd.DataFrame(
-        {place: pd.array(pc.utf8_trim_whitespace(column), TEXT) for place, column in enumerate(parsed.columns)}
-    ).set_axis(lines)
-    if ragged:
-        frame = pd.concat([frame, _even_out(path, ragged, shape)]).sort_index()
-    return _tidy(Table(frame, str(path), decimal_comma=shape.separator == ";"), shape.header)
+    try:
+        parsed = pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=2**24, column_names=places),
+            pyarrow.csv.ParseOptions(
+                delimiter=shape.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        _first_lines(path, shape, body)  # names a stray quote, if that is the cause
+        raise
+    rows, columns = len(parsed) + len(ragged), parsed.columns
+    lines = pd.RangeIndex(rows) + shape.header_end + 1
+    if rows != body.count(b"\n"):
+        lines = _first_lines(path, shape, body)
+        columns = [pc.replace_substring_regex(column, r"\s*\n\s*", " ") for column in columns]
+    frame = pd.DataFrame({place: pd.array(pc.utf8_trim_whitespace(own), TEXT) for place, own in enumerate(columns)})
+    if not ragged:
+        return frame.set_axis(lines)
+    uneven = {lines[row.number - 1]: row.text for row in ragged}
+    return pd.concat([frame.set_axis(lines.difference(uneven)), _even_out(path, uneven, shape)]).sort_index()
 
 
-def _even_out(path: Path, ragged: list[pyarrow.csv.InvalidRow], shape: _Shape) -> pd.DataFrame:
+def _first_lines(path: Path, shape: Shape, body: bytes) -> pd.Index:
+    """The line on which each row starts, where quotes span lines. Refuses a quote that swallows other rows."""
+    lines = body.decode().split("\n")  # the last is empty, and only a quote that is never closed reaches it
+    reader = csv.reader((line + "\n" for line in lines), delimiter=shape.separator)
+    ends = np.array([reader.line_num for _ in reader])
+    starts = np.r_[0, ends[:-1]]
+    separators = max(len(shape.header) - 2, 1)  # of a row, which may lack its last, empty cell
+    for start, end in zip(starts[ends > starts + 1], ends[ends > starts + 1], strict=True):
+        like_rows = sum(line.count(shape.separator) >= separators for line in lines[start:end])
+        if end == len(lines) or like_rows > 1:
+            raise UserError(
+                f'{path}, line {shape.header_end + start + 1}: a quotation mark (") opens here and is not closed '
+                "on this line, so the rows below would be taken for its text. Remove it."
+            )
+    return pd.Index(starts[:-1] + shape.header_end + 1)
+
+
+def _even_out(path: Path, uneven: dict[int, str], shape: Shape) -> pd.DataFrame:
     """Rows may lack their last, empty cells, or have spare empty ones. Spare values are a mistake."""
     width = len(shape.header)
     rows = {}
-    for row in ragged:
-        split = next(csv.reader(io.StringIO(row.text), delimiter=shape.separator, skipinitialspace=True), [])
-        cells = [cell.strip() for cell in split]
+    for line, text in uneven.items():
+        split = next(csv.reader(io.StringIO(text), delimiter=shape.separator, skipinitialspace=True), [])
+        cells = [one_line(cell) for cell in split]
         if any(cells[width:]):
             raise UserError(
-                f"{path}, line {row.number}: {len(cells)} values stand under {width} headers. "
+                f"{path}, line {line}: {len(cells)} values stand under {width} headers. "
                 f"Put quotes around values that hold {shape.separator!r}."
             )
-        rows[row.number] = (cells + [""] * width)[:width]
+        rows[line] = (cells + [""] * width)[:width]
     return pd.DataFrame.from_dict(rows, orient="index", dtype=TEXT)
 
 
@@ -149,8 +131,8 @@ def _tidy(table: Table, header: list[str]) -> Table:
     frame = table.frame
     first = frame[0]
     suspects = frame[((first == "") | (first == header[0])).to_numpy(bool)]
-    spare = suspects.index[(suspects == "").all(axis=1) | (suspects == header).all(axis=1)]
-    frame = frame.drop(index=spare) if len(spare) else frame
+    if len(suspects):
+        frame = frame.drop(index=suspects.index[(suspects == "").all(axis=1) | (suspects == header).all(axis=1)])
     if frame.empty:
         raise UserError(f"{table.source}: there are no rows under the header. Export the table again.")
     kept = [place for place, name in enumerate(header) if name or (frame[place] != "").any()]

@@ -1,8 +1,7 @@
 """A table of text that knows where it came from, so that every complaint can point at a line."""
 
-import re
-import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.errors import UserError, examples, suggestion
+from cytoshift.io.tables.labels import is_missing, refuse_near_twins
 from cytoshift.io.tables.numbers import AmbiguousNumberError, parse_numbers
 
 TEXT = "string[pyarrow]"
 ROW_NAMES = ""  # the header of R's and pandas' unnamed first column
-_SPACES, _INVISIBLE = re.compile("[\u00a0\u2009\u202f]"), re.compile("[\u200b\u00ad\ufeff]")
+ColumnChoice = Collection[str] | Callable[[str], bool] | None  # names, a test of a header, or None for all
 
 
 def folded(name: str) -> str:
@@ -22,9 +22,10 @@ def folded(name: str) -> str:
     return name.casefold().translate(str.maketrans(" .-", "___"))
 
 
-def plain_text(text: str) -> str:
-    """Labels that look the same must be the same: one kind of space, and one encoding of each accent."""
-    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", _SPACES.sub(" ", text)))
+def is_chosen(header: str, choice: ColumnChoice) -> bool:
+    if choice is None or callable(choice):
+        return choice is None or choice(header)
+    return any(folded(header) in (folded(name), folded(name).replace("_", "")) for name in choice)
 
 
 def as_text(values: pd.Series | pd.Index) -> pd.Series:
@@ -42,18 +43,26 @@ class Table:
     source: str
     unit: str = "line"  # or "row", for a DataFrame, whose numbers nobody typed
     decimal_comma: bool = False
+    real_labels: tuple[str, ...] = ()  # meant as they stand, though they look missing or like another
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, source: str, index_as: str = ROW_NAMES) -> Self:
+    def from_frame(cls, frame: pd.DataFrame, source: str, index_as: str = ROW_NAMES, only: ColumnChoice = None) -> Self:
         if not isinstance(frame, pd.DataFrame):
             raise UserError(f"{source}: expected a pandas DataFrame, but got {type(frame).__name__}.")
         names = [str(name).strip() for name in frame.columns]
-        if repeated := sorted({name for name in names if names.count(name) > 1}):
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise UserError(f"{source}: more than one column is called {examples(repeated)}. Keep one of each.")
-        columns = {name: as_text(frame.iloc[:, place]) for place, name in enumerate(names)}
+        # Columns that are not wanted stay, empty, so that a message can still list them.
+        empty = pd.Series("", pd.RangeIndex(len(frame)), TEXT)
+        columns = {
+            name: as_text(frame.iloc[:, place]) if is_chosen(name, only) else empty for place, name in enumerate(names)
+        }
         if index_as not in columns and (index_as or not isinstance(frame.index, pd.RangeIndex)):
             columns = {index_as: as_text(frame.index.to_flat_index())} | columns
         return cls(pd.DataFrame(columns).set_axis(pd.RangeIndex(1, len(frame) + 1)), source, unit="row")
+
+    def keeping(self, real_labels: Sequence[str]) -> Self:
+        return replace(self, real_labels=tuple(real_labels))
 
     def find(self, *names: str) -> str | None:
         """The header that the first of `names` to occur stands for."""
@@ -84,12 +93,31 @@ class Table:
         )
 
     def place(self, lines: Iterable[int], column: str | None = None) -> str:
-        listed = [str(line) for line in lines]
-        where = f"{self.source}, {self.unit}{'s' * (len(listed) > 1)} {', '.join(listed[:4])}"
-        return where + f" and {len(listed) - 4:,} more" * (len(listed) > 4) + f", column {column!r}" * bool(column)
+        listed = list(lines)
+        unit = self.unit if len(listed) == 1 else f"{self.unit}s"
+        where = f"{self.source}, {unit} {', '.join(map(str, listed[:4]))}"
+        if len(listed) > 4:
+            where += f" and {len(listed) - 4:,} more"
+        return f"{where}, column {column!r}" if column else where
 
     def where(self, keep: pd.Series | np.ndarray) -> Self:
         return replace(self, frame=self.frame[np.asarray(keep, bool)])
+
+    def labels(self, column: str, what: str) -> pd.Series:
+        """The column, empty wherever it says that the label is missing. `what` is what one label names."""
+        values = self.frame[column]
+        missing = is_missing(values, self.real_labels)
+        if missing.any():
+            values = values.mask(missing, "")
+        refuse_near_twins(values.unique(), f"{self.source}, column {column!r}", f"{what}s", self.real_labels)
+        return values
+
+    def refuse_shared_columns(self, **roles: str | None) -> None:
+        """`roles` holds the header that each key of the config was found to mean."""
+        for header, count in Counter(roles.values()).items():
+            if header is not None and count > 1:
+                keys = " and ".join(key for key, own in roles.items() if own == header)
+                raise UserError(f"{self.source}: {keys} both mean the column {header!r}. Give each its own column.")
 
     def filled(self, column: str, what: str) -> pd.Series:
         values = self.frame[column]
@@ -124,13 +152,3 @@ class Table:
         if bad.any():
             values = self.frame[column][bad]
             raise UserError(f"{self.place(values.index, column)}: found {examples(values.unique(), 3)}, {cause}")
-
-
-def refuse_case_twins(labels: Iterable[str], source: str, what: str) -> None:
-    distinct = pd.Series(list(labels), dtype=object).drop_duplicates()
-    twins = distinct[distinct.str.normalize("NFKC").str.casefold().str.rstrip(".").duplicated(keep=False)]
-    if len(twins):
-        raise UserError(
-            f"{source}: the {what} {examples(sorted(twins, key=str.casefold))} differ only in case or a full stop. "
-            "Spell each one way, or give them distinct names."
-        )
