@@ -386,6 +386,13 @@ $defs:
         default: null
         description: Column that holds each cell's depth, for targeted panels. Otherwise its total count.
         title: Depth Column
+      by:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Column of cell types. Pairs are then also tested within each type, and across types adjusted for type.
+        title: By
       cells:
         anyOf:
         - format: path
@@ -399,6 +406,16 @@ $defs:
         description: Column that names the gene, by ID or by symbol.
         title: Gene Column
         type: string
+      kind:
+        anyOf:
+        - enum:
+          - clones
+          - guides
+          type: string
+        - type: 'null'
+        default: null
+        description: '`guides` for a CRISPR screen, where a target''s cells are pooled. That is the default for guide calls.'
+        title: Kind
       clone_column:
         default: clone
         description: Column that names the clone, in every table.
@@ -406,7 +423,7 @@ $defs:
         type: string
       controls:
         default: []
-        description: Clones whose cells are the comparison; `*` matches any text. Otherwise all other cells.
+        description: Clones, guides or targets whose cells are the comparison; `*` matches any text. Otherwise all other cells.
         items:
           type: string
         title: Controls
@@ -427,7 +444,7 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: Table of clone and gene, or the word `all`.
+        description: Table of clone (or guide, or target) and gene, or the word `all`.
         title: Pairs
       sites:
         anyOf:
@@ -465,7 +482,7 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: Table of `clone` and `alteration`, to test alterations with clones as the replicates.
+        description: Table of `clone` and `alteration`, to test with clones as the replicates; or of `guide` and `target`.
         title: Alterations
       theta:
         anyOf:

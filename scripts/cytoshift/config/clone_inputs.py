@@ -7,6 +7,8 @@ from pydantic import Field, PositiveInt
 
 from cytoshift.config.base import File, Files, Label, Labels, RealLabels, Section
 
+Kind = Literal["clones", "guides"]
+
 
 class LayerOption(Section):
     layer: Label | None = None
@@ -35,6 +37,8 @@ class CellOptions(RealLabels):
     """Covariates that are numbers but name categories."""
     depth_column: Label | None = None
     """Column that holds each cell's depth, for targeted panels. Otherwise its total count."""
+    by: Label | None = None
+    """Column of cell types. Pairs are then also tested within each type, and across types adjusted for type."""
 
 
 class CellInputs(CellOptions):
@@ -48,17 +52,19 @@ class GeneColumn(Section):
 
 
 class PairOptions(GeneColumn, RealLabels):
+    kind: Kind | None = None
+    """`guides` for a CRISPR screen, where a target's cells are pooled. That is the default for guide calls."""
     clone_column: Label = "clone"
     """Column that names the clone, in every table."""
     controls: Labels = []
-    """Clones whose cells are the comparison; `*` matches any text. Otherwise all other cells."""
+    """Clones, guides or targets whose cells are the comparison; `*` matches any text. Otherwise all other cells."""
 
 
 class PairInputs(PairOptions):
     assignments: File | None = None
     """Table of cell and clone. Optional where `clone_column` is a column of the `.h5ad`."""
     pairs: Literal["all"] | File | None = None
-    """Table of clone and gene, or the word `all`."""
+    """Table of clone (or guide, or target) and gene, or the word `all`."""
     sites: File | None = None
     """In place of `pairs`: a BED file of alteration sites, with the clone in its name field."""
     annotation: File | None = None
@@ -68,4 +74,4 @@ class PairInputs(PairOptions):
     positive_controls: File | None = None
     """Table of clone and gene pairs that are known to change."""
     alterations: File | None = None
-    """Table of `clone` and `alteration`, to test alterations with clones as the replicates."""
+    """Table of `clone` and `alteration`, to test with clones as the replicates; or of `guide` and `target`."""

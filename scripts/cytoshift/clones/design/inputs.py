@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cytoshift import limits
-from cytoshift.config.clone_inputs import CellOptions, PairOptions
+from cytoshift.clones.design.targets import control_clones, speak_of_guides, with_targets
+from cytoshift.config.clone_inputs import CellOptions, Kind, PairOptions
 from cytoshift.config.clones import PairsJob
 from cytoshift.errors import Problems, UserError
 from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites
@@ -34,6 +35,7 @@ class CloneInputs:
     positives: PairList | None = None
     alterations: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
+    kind: Kind = "clones"
 
     def reference_cells(self) -> np.ndarray:
         """Which cells the clones are compared with: those of the control clones or, without any, all."""
@@ -47,7 +49,9 @@ def from_file(path: object) -> TableSource:
 
 
 def read_covariates(matrix: Matrix, cells: TableSource, options: CellOptions) -> CellCovariates:
-    table = cells([options.cell_column, *CELL_HEADERS, *options.covariates, options.depth_column or ""])
+    table = cells(
+        [options.cell_column, *CELL_HEADERS, *options.covariates, options.depth_column or "", options.by or ""]
+    )
     return read_cell_covariates(matrix, table, options)
 
 
@@ -87,19 +91,26 @@ def join_inputs(matrix: Matrix, tables: dict[str, TableSource], cell: CellOption
             [cell.cell_column, options.clone_column, *CELL_HEADERS, *JOINED_CELLS, GUIDE_CALLS]
         )
         clones = read_assignments(matrix, table, cell.cell_column, options)
-        controls = clones.controls(options.controls)
+
+    alterations, named = None, clones
+    headers = [clones.header] if clones else []
+    with problems.collect():
+        if (table := tables["alterations"]([options.clone_column, *CLONE_HEADERS, "alteration"])) and clones:
+            alterations = read_alterations(table, clones, options)
+            named = with_targets(clones, alterations)
+            headers += list(table.frame.columns)
+    with problems.collect():
+        if clones:
+            controls = control_clones(clones, alterations, options.controls)
 
     lists: dict[str, PairList] = {}
     notes: list[str] = []
     for key in ("pairs", "positive_controls"):
         with problems.collect():
             if table := tables[key]([options.clone_column, options.gene_column, *CLONE_HEADERS, *GENE_HEADERS]):
-                lists[key] = read_pairs(table, matrix, clones, options)
+                lists[key] = read_pairs(table, matrix, named, options)
+                headers.append(lists[key].clone_column)
                 notes += lists[key].notes(table.source) if clones else []
-    alterations = None
-    with problems.collect():
-        if (table := tables["alterations"]([options.clone_column, *CLONE_HEADERS, "alteration"])) and clones:
-            alterations = read_alterations(table, clones, options)
     problems.raise_any()
     assert clones is not None
     notes = [*matrix.notes, *covariates.notes, *clones.notes, *notes]
@@ -112,6 +123,7 @@ def join_inputs(matrix: Matrix, tables: dict[str, TableSource], cell: CellOption
         lists.get("positive_controls"),
         alterations,
         notes,
+        options.kind or ("guides" if speak_of_guides(headers) else "clones"),
     )
 
 

@@ -26,6 +26,7 @@ class Assignments:
     cell: np.ndarray
     source: str
     notes: list[str]
+    header: str = "clone"  # of the column that names them, which tells guides from clones
 
     def controls(self, patterns: list[str]) -> np.ndarray:
         """Which clones the `controls` key names."""
@@ -82,4 +83,4 @@ def _numbered(clones: pd.Series, cell: np.ndarray, source: str, notes: list[str]
     names = sorted_labels(clones[labelled])
     kept = labelled & (cell >= 0)
     clone = pd.Index(names, dtype=clones.dtype).get_indexer(clones[kept])
-    return Assignments(pd.Index(names, dtype=object), clone, cell[kept], source, notes)
+    return Assignments(pd.Index(names, dtype=object), clone, cell[kept], source, notes, str(clones.name))

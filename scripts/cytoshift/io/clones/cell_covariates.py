@@ -11,6 +11,7 @@ from cytoshift.errors import Problems, UserError, examples
 from cytoshift.io.clones.barcodes import LIBRARY, libraries_of_cells, match_cells
 from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.tables.covariates import read_covariate
+from cytoshift.io.tables.labels import sorted_labels
 from cytoshift.io.tables.table import ROW_NAMES, TEXT, Table
 
 CELL_HEADERS = ("cell", "cell_barcode", "barcode", "cell_id", ROW_NAMES)
@@ -24,6 +25,7 @@ class CellCovariates:
     library: np.ndarray  # all zero where libraries are to be ignored
     depth: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+    cell_type: pd.Categorical | None = None  # the `by` column, missing for cells that have none
 
     def depths(self, totals: np.ndarray) -> np.ndarray:
         """Zero for the cells that are left out."""
@@ -45,7 +47,7 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
     result = CellCovariates(
         np.zeros(cells, int), np.empty((0, cells)), np.ones(cells, bool), library * options.by_library
     )
-    wanted = [*options.covariates, *filter(None, [options.depth_column])]
+    wanted = [*options.covariates, *filter(None, [options.depth_column, options.by])]
     if unused := set(options.categorical) - set(options.covariates):
         raise UserError(f"categorical: {examples(sorted(unused))} is not among covariates. Add it there, or remove it.")
     if table is None and not wanted:
@@ -68,7 +70,7 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
                 continue
             if holder is None:
                 raise (
-                    sources[0].lacks("covariates or depth_column", name)
+                    sources[0].lacks("covariates, depth_column or by", name)
                     if sources
                     else UserError(f"covariates: nothing holds {name!r}. Give a table with a row per cell under cells.")
                 )
@@ -77,6 +79,10 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
                 depth = holder.numbers(column, whole=True)[:, 0]
                 holder.refuse(~(np.isfinite(depth) & (depth >= 0)), column, "but a depth is a number, not negative.")
                 result.depth = _for_all_cells(depth, result.described)
+            if name == options.by:
+                result.cell_type = _cell_types(
+                    holder.keeping(options.real_labels).labels(column, "cell type"), result.described
+                )
             if name in options.covariates:
                 values = read_covariate(
                     holder, column, name in options.categorical or _names_batches(holder, column), "cell"
@@ -90,6 +96,14 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
     limits.enforce("covariate combinations", group.max() + 1, "covariates", "Is one of them an identifier?")
     result.group = _for_all_cells(group, result.described)
     return result
+
+
+def _cell_types(labels: pd.Series, described: np.ndarray) -> pd.Categorical:
+    names = pd.Index(sorted_labels(labels[labels != ""]), dtype=object)
+    limits.enforce("covariate combinations", len(names), "by", "Is it an identifier?")
+    codes = np.full(len(described), -1)
+    codes[described] = names.get_indexer(labels.astype(object))
+    return pd.Categorical.from_codes(codes, names)
 
 
 def _names_batches(table: Table, column: str) -> bool:

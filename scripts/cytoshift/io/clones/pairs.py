@@ -1,6 +1,6 @@
 """Tables that name clones and genes: pairs, alterations and dispersions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from cytoshift.io.clones.genes import GENE_HEADERS, match_genes
 from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.tables.table import ROW_NAMES, Table
 
-CLONE_HEADERS = ("clone", "grna_group", "grna_id", "grna_target", "target", "guide")
+CLONE_HEADERS = ("clone", "grna_group", "grna_id", "grna_target", "target", "guide", "grna", "sgrna", "guide_id")
+ALTERATION_HEADERS = ("alteration", "target", "grna_target", "grna_group", "target_gene", "target_gene_name", "gene")
 EXPECTED = "expected_lfc"
 
 
@@ -84,10 +85,11 @@ def read_pairs(table: Table, matrix: Matrix, clones: Assignments | None, options
 
 
 def read_alterations(table: Table, clones: Assignments, options: PairOptions) -> pd.DataFrame:
-    """`alteration`, and the index of a `clone` that carries it."""
-    column = table.require("the header", "alteration")
+    """`alteration`, and the index of a `clone` that carries it. Or a target, and one of its guides."""
+    column = table.require("the header", *ALTERATION_HEADERS)
     table = table.where(table.keeping(options.real_labels).labels(column, "alteration") != "")
-    clone = match_clones(table, clone_header(table, clones, options), clones)
+    others = replace(table, frame=table.frame.drop(columns=column))
+    clone = match_clones(table, clone_header(others, clones, options), clones)
     carriers = pd.DataFrame({"alteration": table.frame[column].to_numpy(object), "clone": clone})
     return carriers[clone >= 0].drop_duplicates().sort_values(["alteration", "clone"], ignore_index=True)
 
