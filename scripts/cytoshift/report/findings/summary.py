@@ -2,8 +2,11 @@
 
 from cytoshift.report.findings.clones import clones_answer
 from cytoshift.report.findings.composition import composition_answer
-from cytoshift.report.findings.words import Answer
+from cytoshift.report.findings.words import Answer, Finding, change_in_words, interval_in_words, p_in_words
 from cytoshift.results.run import RunResults
+
+_ROWS_IN_TEXT = 15
+_POWER_HEADINGS = {"clones": "Power for gene expression", "composition": "Power for cell-type abundance"}
 
 
 def answers(results: RunResults) -> list[Answer]:
@@ -11,20 +14,27 @@ def answers(results: RunResults) -> list[Answer]:
     found = [composition_answer(name, fit) for name, fit in results.composition.items()]
     if results.clones and results.checks:
         found.append(clones_answer(results.clones, results.checks))
-    found += [Answer(f"Power: {kind}", [], power.statements, [], []) for kind, power in results.power.items()]
+    found += [Answer(_POWER_HEADINGS[kind], [], power.statements, [], []) for kind, power in results.power.items()]
     return sorted(found, key=lambda answer: not answer.alarms)
 
 
 def plain_summary(results: RunResults) -> str:
-    parts = [
-        "\n  ".join(
-            [
-                answer.heading,
-                *(f"WARNING: {text}" for text in answer.alarms),
-                *answer.findings,
-                *answer.checks,
-            ]
-        )
-        for answer in answers(results)
-    ]
-    return "\n".join(parts) + "\n"
+    """The report's opening, for the terminal."""
+    lines = []
+    for answer in answers(results):
+        own = [*answer.study, *(f"WARNING: {text}" for text in answer.alarms), *answer.findings]
+        own += [f"- {_sentence(row)}" for row in answer.rows[:_ROWS_IN_TEXT]]
+        if len(answer.rows) > _ROWS_IN_TEXT:
+            own.append("- The report lists more.")
+        lines += [answer.heading, *(f"  {text}" for text in [*own, *answer.checks])]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _sentence(row: Finding) -> str:
+    evidence = f"adjusted p = {p_in_words(row.p_adjusted)}"
+    if interval := interval_in_words(row.lower, row.upper):
+        evidence = f"95% interval: {interval}; {evidence}"
+    said = f"{row.subject}: {change_in_words(row.lfc)} {row.comparison} ({evidence})."
+    if not row.significant:
+        said = f"Not significant: {said}"
+    return f"{said} {row.note.removesuffix('.')}." if row.note else said
