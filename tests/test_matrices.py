@@ -10,7 +10,7 @@ from scipy import sparse
 
 from cytoshift import UserError
 from cytoshift.config.clone_inputs import MatrixInputs
-from cytoshift.io.matrices import entries, tenx
+from cytoshift.io.matrices import entries, market
 from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.io.matrices.store import open_store, write_store
 
@@ -21,7 +21,7 @@ CELLS, GENES = [f"c{n}" for n in range(9)], [f"g{n}" for n in range(6)]
 @pytest.fixture(autouse=True)
 def tiny_slabs(monkeypatch):
     monkeypatch.setattr(entries, "SLAB_ENTRIES", 7)
-    monkeypatch.setattr(tenx, "_CHUNK_BYTES", 40)
+    monkeypatch.setattr(market, "_CHUNK_BYTES", 40)
 
 
 def dense(path, **keys):

@@ -327,6 +327,11 @@ $defs:
         default: null
         description: 'Where an `.h5ad` keeps its counts: `X`, `raw` or a layer''s name. Otherwise the place that has counts.'
         title: Layer
+      feature_type:
+        default: Gene Expression
+        description: The rows to test, such as `Antibody Capture`; or a modality of an `.h5mu`.
+        title: Feature Type
+        type: string
       matrix:
         anyOf:
         - additionalProperties:
@@ -339,15 +344,20 @@ $defs:
             type: string
           minItems: 1
           type: array
-        description: Cell Ranger folder, 10x `.h5` or `.h5ad`; or a list of them; or several by library name.
+        description: A counting tool's folder, or a `.h5`, `.h5ad`, `.h5mu` or `.zarr`; or several, listed or by name.
         title: Matrix
       genome:
         anyOf:
         - type: string
         - type: 'null'
         default: null
-        description: The genome to read from a Cell Ranger 2 `.h5` that holds several.
+        description: The genome to read from a matrix that holds the genes of several.
         title: Genome
+      gene_column:
+        default: gene
+        description: Column that names the gene, by ID or by symbol.
+        title: Gene Column
+        type: string
       real_labels:
         default: []
         description: Labels that are meant as they stand, though they look missing (`NA`) or like another (`a` beside `A`).
@@ -372,6 +382,14 @@ $defs:
         description: Compare clones within their libraries, if those differ in expression.
         title: By Library
         type: boolean
+      library_column:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident`
+          do.
+        title: Library Column
       categorical:
         default: []
         description: Covariates that are numbers but name categories.
@@ -401,10 +419,25 @@ $defs:
         default: null
         description: Table with a row per cell that holds the covariates or the depth.
         title: Cells
-      gene_column:
-        default: gene
-        description: Column that names the gene, by ID or by symbol.
-        title: Gene Column
+      clone_column:
+        default: clone
+        description: Column that names the clone, in every table; or a matrix of 0 and 1 in `obsm`.
+        title: Clone Column
+        type: string
+      clone_separator:
+        default: auto
+        description: What joins several clones or guides in one label, such as `"|"`; or `none`, to keep labels whole.
+        minLength: 1
+        title: Clone Separator
+        type: string
+      clone_ids:
+        default: auto
+        description: Whether an ID names the same clone in every library. Under `auto` it does, except for numbered clonotypes.
+        enum:
+        - auto
+        - shared
+        - per_library
+        title: Clone Ids
         type: string
       kind:
         anyOf:
@@ -416,11 +449,6 @@ $defs:
         default: null
         description: '`guides` for a CRISPR screen, where a target''s cells are pooled. That is the default for guide calls.'
         title: Kind
-      clone_column:
-        default: clone
-        description: Column that names the clone, in every table.
-        title: Clone Column
-        type: string
       controls:
         default: []
         description: Clones, guides or targets whose cells are the comparison; `*` matches any text. Otherwise all other cells.
@@ -432,9 +460,14 @@ $defs:
         anyOf:
         - format: path
           type: string
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
         - type: 'null'
         default: null
-        description: Table of cell and clone. Optional where `clone_column` is a column of the `.h5ad`.
+        description: Table of cell and clone, or one for each library, by its name. Optional where the `.h5ad` has `clone_column`.
         title: Assignments
       pairs:
         anyOf:

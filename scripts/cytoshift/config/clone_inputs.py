@@ -13,13 +13,15 @@ Kind = Literal["clones", "guides"]
 class LayerOption(Section):
     layer: Label | None = None
     """Where an `.h5ad` keeps its counts: `X`, `raw` or a layer's name. Otherwise the place that has counts."""
+    feature_type: Label = "Gene Expression"
+    """The rows to test, such as `Antibody Capture`; or a modality of an `.h5mu`."""
 
 
 class MatrixInputs(LayerOption):
     matrix: Annotated[dict[Label, File], Field(min_length=1)] | Files
-    """Cell Ranger folder, 10x `.h5` or `.h5ad`; or a list of them; or several by library name."""
+    """A counting tool's folder, or a `.h5`, `.h5ad`, `.h5mu` or `.zarr`; or several, listed or by name."""
     genome: Label | None = None
-    """The genome to read from a Cell Ranger 2 `.h5` that holds several."""
+    """The genome to read from a matrix that holds the genes of several."""
 
     @property
     def matrix_paths(self) -> list[Path]:
@@ -33,6 +35,8 @@ class CellOptions(RealLabels):
     """Columns of `cells`, or of the `.h5ad`, to adjust for. With several libraries, `library` is one."""
     by_library: bool = True
     """Compare clones within their libraries, if those differ in expression."""
+    library_column: Label | None = None
+    """Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident` do."""
     categorical: Labels = []
     """Covariates that are numbers but name categories."""
     depth_column: Label | None = None
@@ -51,18 +55,25 @@ class GeneColumn(Section):
     """Column that names the gene, by ID or by symbol."""
 
 
-class PairOptions(GeneColumn, RealLabels):
+class CloneLabelOptions(RealLabels):
+    clone_column: Label = "clone"
+    """Column that names the clone, in every table; or a matrix of 0 and 1 in `obsm`."""
+    clone_separator: Annotated[Label, Field(min_length=1)] = "auto"
+    """What joins several clones or guides in one label, such as `"|"`; or `none`, to keep labels whole."""
+    clone_ids: Literal["auto", "shared", "per_library"] = "auto"
+    """Whether an ID names the same clone in every library. Under `auto` it does, except for numbered clonotypes."""
+
+
+class PairOptions(CloneLabelOptions, GeneColumn):
     kind: Kind | None = None
     """`guides` for a CRISPR screen, where a target's cells are pooled. That is the default for guide calls."""
-    clone_column: Label = "clone"
-    """Column that names the clone, in every table."""
     controls: Labels = []
     """Clones, guides or targets whose cells are the comparison; `*` matches any text. Otherwise all other cells."""
 
 
 class PairInputs(PairOptions):
-    assignments: File | None = None
-    """Table of cell and clone. Optional where `clone_column` is a column of the `.h5ad`."""
+    assignments: File | Annotated[dict[Label, File], Field(min_length=1)] | None = None
+    """Table of cell and clone, or one for each library, by its name. Optional where the `.h5ad` has `clone_column`."""
     pairs: Literal["all"] | File | None = None
     """Table of clone (or guide, or target) and gene, or the word `all`."""
     sites: File | None = None

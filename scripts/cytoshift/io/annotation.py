@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,9 @@ from cytoshift.io.tables.text import read_text
 
 _TABBED = re.compile(r" *(?:[^\t ]+ *\t *){3}")
 _GENE_ID, _GENE_NAME = (re.compile(rf'(?:^|[;\s]){key}[ =]"?([^";]+)') for key in ("gene_id", "gene_name"))
+# GFF3 has ID and Name, and Ensembl's calls many genes ncRNA_gene or pseudogene.
+_GFF_ID, _GFF_NAME = re.compile(r"(?:^|;)\s*ID=(?:gene[:-])?([^;]+)"), re.compile(r"(?:^|;)\s*Name=([^;]+)")
+_LONGEST_LINE = 1_000_000
 
 
 def read_sites(path: Path) -> Table:
@@ -48,28 +52,33 @@ def read_gene_starts(path: Path) -> pd.DataFrame:
     """`id`, `symbol`, `chromosome`, `strand` and `start`, the first transcribed base, counted from one."""
     rows: list[tuple[object, ...]] = []
     with_gene_line: set[str] = set()
-    with reading(path, "a GTF file"), open_bytes(path) as stream:
-        for number, line in enumerate(io.TextIOWrapper(stream, "utf-8-sig", "replace"), 1):
-            fields = line.split("\t", 8)
+    with reading(path, "a GTF or GFF3 file"), open_bytes(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
+        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+            if line.startswith("##FASTA"):
+                break
             if line.startswith("#") or line.isspace():
                 continue
+            fields = line.split("\t", 8)
             if len(fields) < 9:
                 raise UserError(
                     f"{path}, line {number}: a GTF line has nine fields separated by tabs. Is it truncated?"
                 )
-            if fields[2] not in ("gene", "transcript", "exon"):
+            is_gene, attributes = fields[2].endswith("gene"), fields[8]
+            if not is_gene and fields[2] not in ("transcript", "exon"):
                 continue
-            if (gene := _GENE_ID.search(fields[8])) is None:
-                if fields[2] != "gene" and with_gene_line:
+            gene = _GENE_ID.search(attributes) or (_GFF_ID.search(attributes) if is_gene else None)
+            if gene is None:
+                if not is_gene and (with_gene_line or "Parent=" in attributes):
                     continue
-                raise UserError(f"{path}, line {number}: it has no gene_id. Give the annotation as GTF.")
+                raise UserError(f"{path}, line {number}: it has no gene_id or ID. Give the annotation as GTF or GFF3.")
             # A gene without a line of its own, such as an added transgene, spans its transcripts and exons.
-            if fields[2] == "gene":
-                with_gene_line.add(gene[1])
-            elif gene[1] in with_gene_line:
+            if is_gene:
+                with_gene_line.add(gene[1].strip())
+            elif gene[1].strip() in with_gene_line:
                 continue
-            symbol = _GENE_NAME.search(fields[8])
-            names = (gene[1].strip(), symbol and symbol[1].strip(), fields[0].strip(), fields[6].strip())
+            symbol = _GENE_NAME.search(attributes) or (_GFF_NAME.search(attributes) if is_gene else None)
+            names = (gene[1].strip(), symbol and unquote(symbol[1].strip()), fields[0].strip(), fields[6].strip())
             rows.append((*names, int(fields[3]), int(fields[4])))
     if not rows:
         raise UserError(

@@ -36,6 +36,13 @@ def is_anndata(path: Path) -> bool:
     return path.suffix.lower() in (".h5ad", ".h5mu", ".zarr")
 
 
+def files_within(path: Path) -> list[Path]:
+    """The file itself, or all those of a .zarr, which is a folder."""
+    if path.suffix.lower() == ".zarr" and path.is_dir():
+        return sorted(own for own in path.rglob("*") if own.is_file())
+    return [path]
+
+
 def name_of_several(sources: Sequence[str]) -> str:
     return sources[0] if len(sources) == 1 else f"{sources[0]} and {len(sources) - 1} more"
 

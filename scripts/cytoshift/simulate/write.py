@@ -12,7 +12,7 @@ from isal import igzip
 from scipy import sparse
 from scipy.io import mmwrite
 
-from cytoshift.io.matrices.library import GENE_EXPRESSION
+from cytoshift.io.matrices.features import GENE_EXPRESSION
 from cytoshift.io.output import atomic
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.simulate.composition import SimulatedStudy

@@ -1,6 +1,6 @@
 """Reads and joins the inputs of a clone analysis, listing every mistake in one go."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,13 +13,13 @@ from cytoshift.config.clone_inputs import CellOptions, Kind, PairOptions
 from cytoshift.config.clones import PairsJob
 from cytoshift.errors import Problems, UserError
 from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites
-from cytoshift.io.clones.assignments import GUIDE_CALLS, JOINED_CELLS, Assignments, read_assignments
-from cytoshift.io.clones.cell_covariates import CELL_HEADERS, CellCovariates, read_cell_covariates
+from cytoshift.io.clones.assignments import Assignments, assignment_headers, read_assignments
+from cytoshift.io.clones.cell_covariates import CellCovariates, cell_headers, read_cell_covariates
 from cytoshift.io.clones.genes import GENE_HEADERS, find_genes
 from cytoshift.io.clones.pairs import CLONE_HEADERS, PairList, match_clones, read_alterations, read_pairs, read_theta
 from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.tables.read_table import read_cell_table, read_table
-from cytoshift.io.tables.table import Table
+from cytoshift.io.tables.table import Table, is_chosen
 
 TableSource = Callable[[list[str]], Table | None]  # reads a table, given the headers to expect
 _DROPLET_SHARE = 1 / 20
@@ -49,10 +49,7 @@ def from_file(path: object) -> TableSource:
 
 
 def read_covariates(matrix: Matrix, cells: TableSource, options: CellOptions) -> CellCovariates:
-    table = cells(
-        [options.cell_column, *CELL_HEADERS, *options.covariates, options.depth_column or "", options.by or ""]
-    )
-    return read_cell_covariates(matrix, table, options)
+    return read_cell_covariates(matrix, cells(cell_headers(options)), options)
 
 
 def read_given_theta(matrix: Matrix, theta: float | Path | None, gene_column: str) -> float | np.ndarray | None:
@@ -65,9 +62,13 @@ def read_given_theta(matrix: Matrix, theta: float | Path | None, gene_column: st
 
 def read_clone_files(matrix: Matrix, settings: PairsJob) -> CloneInputs:
     keys = ("cells", "assignments", "pairs", "positive_controls", "alterations")
+    tables = {key: from_file(getattr(settings, key)) for key in keys}
+    by_library = settings.assignments if isinstance(settings.assignments, dict) else None
     problems = Problems()
+    if settings.changed("window") and not settings.sites:
+        problems.add("window: it does nothing without sites. Remove it, or give sites and annotation.")
     with problems.collect():
-        inputs = join_inputs(matrix, {key: from_file(getattr(settings, key)) for key in keys}, settings, settings)
+        inputs = join_inputs(matrix, tables, settings, settings, by_library)
     if settings.sites and settings.annotation:
         with problems.collect():
             sites = read_sites(settings.sites)
@@ -81,16 +82,23 @@ def read_clone_files(matrix: Matrix, settings: PairsJob) -> CloneInputs:
     return inputs
 
 
-def join_inputs(matrix: Matrix, tables: dict[str, TableSource], cell: CellOptions, options: PairOptions) -> CloneInputs:
+def join_inputs(
+    matrix: Matrix,
+    tables: dict[str, TableSource],
+    cell: CellOptions,
+    options: PairOptions,
+    by_library: Mapping[str, Path] | None = None,
+) -> CloneInputs:
+    """`by_library` holds the files of assignments, where each library has its own."""
     problems = Problems()
     with problems.collect():
         covariates = read_covariates(matrix, tables["cells"], cell)
     clones = None
     with problems.collect():
-        table = tables["assignments"](
-            [cell.cell_column, options.clone_column, *CELL_HEADERS, *JOINED_CELLS, GUIDE_CALLS]
-        )
-        clones = read_assignments(matrix, table, cell.cell_column, options)
+        expected = assignment_headers(cell.cell_column, options)
+        given = {name: read_cell_table(path, expected) for name, path in by_library.items()} if by_library else None
+        clones = read_assignments(matrix, given or tables["assignments"](expected), cell.cell_column, options)
+        _refuse_clones_as_covariate(clones, cell)
 
     alterations, named = None, clones
     headers = [clones.header] if clones else []
@@ -125,6 +133,18 @@ def join_inputs(matrix: Matrix, tables: dict[str, TableSource], cell: CellOption
         notes,
         options.kind or ("guides" if speak_of_guides(headers) else "clones"),
     )
+
+
+def _refuse_clones_as_covariate(clones: Assignments, cell: CellOptions) -> None:
+    """Each clone would be compared with itself."""
+    roles = [
+        ("library_column", cell.library_column),
+        ("by", cell.by),
+        *(("covariates", own) for own in cell.covariates),
+    ]
+    for key, name in roles:
+        if name and is_chosen(clones.header, [name]):
+            raise UserError(f"{key}: {clones.header!r} is the column that names the clones. Take it out of {key}.")
 
 
 def count_pairs(inputs: CloneInputs) -> int:

@@ -1,22 +1,33 @@
 """Which cells belong to which clone."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from cytoshift import limits
-from cytoshift.config.clone_inputs import PairOptions
-from cytoshift.errors import UserError, examples, suggestion
+from cytoshift.config.clone_inputs import CloneLabelOptions
+from cytoshift.errors import Problems, UserError, examples, suggestion
 from cytoshift.io.clones.barcodes import match_cells
-from cytoshift.io.clones.cell_covariates import CELL_HEADERS, obs_table
+from cytoshift.io.clones.cell_covariates import obs_table
+from cytoshift.io.clones.clone_labels import RECEPTOR_HEADERS, read_clone_labels
+from cytoshift.io.clones.layouts import (
+    CELL,
+    CELL_HEADERS,
+    JOINED_CELLS,
+    USUAL_CLONE_HEADERS,
+    indicator_entries,
+    long_form,
+)
+from cytoshift.io.clones.libraries import LIBRARY, LIBRARY_HEADERS, Cells, find_libraries
+from cytoshift.io.files import name_of_several
 from cytoshift.io.matrices.matrix import Matrix
-from cytoshift.io.tables.labels import sorted_labels
-from cytoshift.io.tables.table import TEXT, Table, folded
+from cytoshift.io.tables.labels import is_missing, sorted_labels
+from cytoshift.io.tables.table import TEXT, Table
 
-JOINED_CELLS = ("cellBCs", "cells")
-GUIDE_CALLS = "feature_call"  # Cell Ranger's protospacer_calls_per_cell.csv
+_PLACE = "\tcell"  # a column with each row's index into the cells, which no header can be called
 
 
 @dataclass(frozen=True)
@@ -34,53 +45,130 @@ class Assignments:
         for pattern in patterns:
             matching = self.names.str.fullmatch(".*".join(map(re.escape, pattern.split("*"))))
             if not matching.any():
+                advice = f"Its clones are {examples(self.names)}."
+                if is_missing(pd.Index([pattern]))[0]:
+                    advice = f"That label means no clone, unless you set real_labels: {[pattern]}."
                 raise UserError(
                     f"controls: no clone of {self.source} is called {pattern!r}.{suggestion(pattern, self.names)} "
-                    f"Its clones are {examples(self.names)}."
+                    + advice
                 )
             chosen |= matching
         return chosen
 
 
-def read_assignments(matrix: Matrix, table: Table | None, cell_column: str, options: PairOptions) -> Assignments:
-    if table is None:
-        table = obs_table(matrix)
-        if table is None:
-            raise UserError(
-                "clones.assignments: give a table of cell and clone, as the matrix has no obs to take them from."
-            )
-        clone_column = table.require("clone_column", options.clone_column)
-        return _numbered(table.frame[clone_column], np.arange(matrix.shape[0]), table.source, [])
-
-    clone_column = table.require("clone_column", options.clone_column, GUIDE_CALLS)
-    column = table.require("cell_column", cell_column, *CELL_HEADERS[:-1], *JOINED_CELLS, CELL_HEADERS[-1])
-    if folded(clone_column) == GUIDE_CALLS:
-        table = _explode(table.where(table.frame[clone_column] != "None"), clone_column, r"\|")
-    if table.frame[column].str.contains("[,;|]").any():
-        table = _explode(table, column, "[,;|]")
-    table = table.where(table.frame[column] != "")
-    cell, notes = match_cells(table, column, matrix)
-    if lost := table.frame[column][cell < 0].nunique():
-        example = examples(table.frame[column][cell < 0].unique(), 2)
-        notes.append(f"{table.source}: {lost:,} barcodes are not in the matrix and were dropped, such as {example}.")
-    return _numbered(table.frame[clone_column], cell, table.source, notes)
+def assignment_headers(cell_column: str, options: CloneLabelOptions) -> list[str]:
+    """Those to expect in a table of assignments."""
+    return [cell_column, options.clone_column, *CELL_HEADERS, *JOINED_CELLS, *USUAL_CLONE_HEADERS]
 
 
-def _explode(table: Table, column: str, separator: str) -> Table:
-    frame = table.frame.assign(**{column: table.frame[column].astype(object).str.split(separator, regex=True)}).explode(
-        column
-    )
-    return replace(table, frame=frame.assign(**{column: frame[column].astype(TEXT).str.strip()}))
+def read_assignments(
+    cells: Cells, tables: Table | Mapping[str, Table] | None, cell_column: str, options: CloneLabelOptions
+) -> Assignments:
+    """From one table, from one for each library, or from the matrix's own obs or obsm."""
+    if tables is None:
+        return _from_matrix(cells, options)
+    if not isinstance(tables, Table) and (unknown := [name for name in tables if name not in cells.names]):
+        raise UserError(
+            f"assignments: {examples(unknown)} is none of the libraries of {cells.source}, which are "
+            f"{examples(cells.names, 20)}. Use the same names for both."
+        )
+    parts, notes, problems = [], [], Problems()
+    for library, given in ({"": tables} if isinstance(tables, Table) else tables).items():
+        with problems.collect():
+            table, header = long_form(given, cells, cell_column, options)
+            if library:
+                table.frame[LIBRARY] = pd.Series(library, table.frame.index, TEXT)
+            table, own_notes = _with_places(table, cells)
+            parts.append((table, header))
+            notes += own_notes
+    problems.raise_any()
+    if not isinstance(tables, Table) and (lacking := [name for name in cells.names if name not in tables]):
+        notes.append(f"assignments: there is no file for {examples(lacking)}, so those cells are in no clone.")
+
+    first, header = parts[0]
+    frame = pd.concat([own.frame.rename(columns={name: header}) for own, name in parts])
+    text = frame.columns.drop(_PLACE)
+    frame[text] = frame[text].fillna("").astype(TEXT)
+    table = replace(first, frame=frame, source=name_of_several([own.source for own, _ in parts]))
+    return _from_labels(table, header, _libraries_of_rows(table, cells), options, notes)
+
+
+def assignments_in_column(table: Table, options: CloneLabelOptions, library: pd.Series | None = None) -> Assignments:
+    """From a table with a row for each cell, in the cells' order. `library` is each row's."""
+    usual = () if options.changed("clone_column") else USUAL_CLONE_HEADERS
+    header = table.require("clone_column", options.clone_column, *usual)
+    kept = dict.fromkeys([header, *filter(None, map(table.find, RECEPTOR_HEADERS))])
+    frame = table.frame[list(kept)].assign(**{_PLACE: np.arange(len(table.frame))})
+    return _from_labels(replace(table, frame=frame), header, library, options, [])
+
+
+def _from_matrix(cells: Cells, options: CloneLabelOptions) -> Assignments:
+    wanted = [options.clone_column, *USUAL_CLONE_HEADERS, *RECEPTOR_HEADERS, *LIBRARY_HEADERS, "sample"]
+    obs = obs_table(cells, wanted) if isinstance(cells, Matrix) else None
+    if obs is None or not isinstance(cells, Matrix):
+        raise UserError(
+            "clones.assignments: give a table of cell and clone, as the matrix has no obs to take them from."
+        )
+    if obs.find(options.clone_column) is None and (found := _from_obsm(cells, options.clone_column)):
+        return found
+    libraries = find_libraries(cells)
+    if header := obs.find(*LIBRARY_HEADERS, "sample"):
+        libraries = libraries.split(obs.frame[header], header)
+    return assignments_in_column(obs, options, pd.Series(pd.array(libraries.names, TEXT)[libraries.of_cell]))
+
+
+def _from_obsm(matrix: Matrix, name: str) -> Assignments | None:
+    cell, clone = [], []
+    for place, library in enumerate(matrix.libraries):
+        held = library.obsm(name) if library.obsm else None
+        if held is None:
+            return None
+        rows, names = indicator_entries(held, f"{library.source} (obsm {name!r})")
+        if len(matrix.libraries) > 1 and not isinstance(held, pd.DataFrame):
+            names = matrix.names[place] + "_" + names  # a column's number means nothing in another file
+        cell.append(rows + np.searchsorted(matrix.library, place))
+        clone.append(names)
+    return _numbered(pd.concat(clone).rename(name), np.concatenate(cell), f"{matrix.source} (obsm {name!r})", [])
+
+
+def _with_places(table: Table, cells: Cells) -> tuple[Table, list[str]]:
+    named = (table.frame[CELL] != "").to_numpy(bool)
+    table = table.where(named)
+    place, notes = match_cells(table, CELL, cells)
+    if not named.all():
+        notes.append(f"{table.source}: {(~named).sum():,} rows name no cell, and were dropped.")
+    if len(lost := table.frame[CELL][place < 0].unique()):
+        notes.append(
+            f"{table.source}: {len(lost):,} barcodes are not in {cells.source} and were dropped, such as "
+            f"{examples(lost, 2)}."
+        )
+    return replace(table, frame=table.frame.assign(**{_PLACE: place})), notes
+
+
+def _libraries_of_rows(table: Table, cells: Cells) -> pd.Series:
+    if LIBRARY in table.frame:
+        return table.frame[LIBRARY]
+    libraries, place = find_libraries(cells), table.frame[_PLACE].to_numpy()
+    return pd.Series(pd.array([*libraries.names, ""], TEXT)[np.where(place < 0, -1, libraries.of_cell[place])])
+
+
+def _from_labels(
+    table: Table, header: str, library: pd.Series | None, options: CloneLabelOptions, notes: list[str]
+) -> Assignments:
+    read, label_notes = read_clone_labels(table, header, options, library)
+    notes = notes + label_notes
+    if unassigned := (read.frame[header] == "").sum():
+        notes.append(f"{table.source}: {unassigned:,} rows name no clone. Those cells count among the other cells.")
+    return _numbered(read.frame[header], read.frame[_PLACE].to_numpy(), table.source, notes)
 
 
 def _numbered(clones: pd.Series, cell: np.ndarray, source: str, notes: list[str]) -> Assignments:
     labelled = (clones != "").to_numpy(bool)
     if not labelled.any():
         raise UserError(f"{source}: no cell has a clone. Check clone_column.")
-    if not labelled.all():
-        notes.append(f"{source}: {(~labelled).sum():,} rows name no clone. Those cells count among the other cells.")
-    limits.enforce("clones", clones.nunique(), source, "Does clone_column name cell barcodes?")
+    limits.enforce("clones", clones[labelled].nunique(), source, "Does clone_column name cell barcodes?")
     names = sorted_labels(clones[labelled])
     kept = labelled & (cell >= 0)
     clone = pd.Index(names, dtype=clones.dtype).get_indexer(clones[kept])
-    return Assignments(pd.Index(names, dtype=object), clone, cell[kept], source, notes, str(clones.name))
+    once = ~pd.Index(clone.astype(np.int64) << 32 | cell[kept]).duplicated()  # a table of contigs has a row a chain
+    return Assignments(pd.Index(names, dtype=object), clone[once], cell[kept][once], source, notes, str(clones.name))

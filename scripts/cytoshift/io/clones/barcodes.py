@@ -4,26 +4,14 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.errors import UserError, examples
-from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.clones.libraries import LIBRARY, Cells
 from cytoshift.io.tables.table import TEXT, Table
 
-LIBRARY = "library"
 _SUFFIX = r"[-_.]\d+$"
-_SEQUENCE = r"[ACGT]{12,}"
 _AMBIGUOUS = -2
-_CELLS_PER_LIBRARY = 25
 
 
-def libraries_of_cells(matrix: Matrix) -> np.ndarray:
-    """Numbered by file and, as in a merged matrix, by what stands around a barcode's bases: `-2`, or `day1_`."""
-    barcodes = pd.Series(matrix.barcodes, dtype=TEXT)
-    affix, distinct = pd.factorize(barcodes.str.replace(_SEQUENCE, "", regex=True))
-    if len(distinct) * _CELLS_PER_LIBRARY > len(barcodes):
-        return matrix.library  # the names are no barcodes, or are numbered cell by cell
-    return np.unique(matrix.library * len(distinct) + affix, return_inverse=True)[1]
-
-
-def match_cells(table: Table, column: str, matrix: Matrix) -> tuple[np.ndarray, list[str]]:
+def match_cells(table: Table, column: str, matrix: Cells) -> tuple[np.ndarray, list[str]]:
     """Each row's cell, or -1 where the matrix lacks it; and notes on how they were matched."""
     wanted = table.frame[column].reset_index(drop=True)
     own = pd.Series(matrix.barcodes, dtype=TEXT)
@@ -45,6 +33,8 @@ def match_cells(table: Table, column: str, matrix: Matrix) -> tuple[np.ndarray, 
         for joined in (library + "_" + own, library + "-" + own, own + "_" + library, own + "-" + library):
             if (cells == -1).any():
                 cells = np.where(cells == -1, _lookup(wanted, joined), cells)
+        if (cells == -1).all():
+            cells = _match_numbered(table, wanted, own, matrix)
         _refuse_renumbered(table, wanted[cells == -1], own)
     if (cells == -1).any():
         by_stem = _match_stems(wanted, own, scope, own_scope, cells == -1)
@@ -76,6 +66,24 @@ def _lookup(wanted: pd.Series, own: pd.Series) -> np.ndarray:
     cell[codes[: len(own)]] = np.arange(len(own))
     cell[np.bincount(codes[: len(own)], minlength=len(distinct)) > 1] = _AMBIGUOUS
     return cell[codes[len(own) :]]
+
+
+def _match_numbered(table: Table, wanted: pd.Series, own: pd.Series, matrix: Cells) -> np.ndarray:
+    """Seurat's merge adds _1 and _2 to the barcodes of the first and second library; anndata's concat, -0 and -1."""
+    mark = r"^.*[-_.]\d+[-_](\d+)$" if _suffixes(own) else r"^.*_(\d+)$"
+    if not wanted.str.fullmatch(mark.strip("^$")).all():
+        return np.full(len(wanted), -1)
+    number = wanted.str.replace(mark, r"\1", regex=True)
+    first = 0 if (number == "0").any() or wanted.str.contains(r"-\d+$").all() else 1
+    own_number = pd.Series(matrix.library + first).astype(str).astype(TEXT)
+    cells = _lookup(number + "\t" + wanted.str.replace(_SUFFIX, "", regex=True), own_number + "\t" + own)
+    found = pd.Series(cells >= 0).groupby(number.to_numpy()).mean()
+    if (found < 0.5).any():
+        raise UserError(
+            f"{table.source}: most barcodes that end in the number {found.idxmin()} are not in the library at that "
+            f"place among {examples(matrix.names, 20)}. List the matrices in the order in which they were merged."
+        )
+    return cells
 
 
 def _suffixes(barcodes: pd.Series) -> set[str]:

@@ -36,10 +36,12 @@ class PairList:
         ]
 
 
-def clone_header(table: Table, clones: Assignments, options: PairOptions) -> str:
-    """`clone_column`, or else the usual header under which most clones are known."""
+def clone_header(table: Table, clones: Assignments, options: PairOptions, taken: str | None = None) -> str:
+    """`clone_column`, or else the usual header under which most clones are known. `taken` has another role."""
     usual = [header for name in CLONE_HEADERS if (header := table.find(name))]
     best = sorted(usual, key=lambda header: -table.frame[header].isin(clones.names).sum())
+    if best and taken and table.find(options.clone_column) == taken:
+        return best[0]
     return table.require("clone_column", options.clone_column, *best)
 
 
@@ -67,7 +69,9 @@ def read_pairs(table: Table, matrix: Matrix, clones: Assignments | None, options
     clone_column, clone = options.clone_column, np.full(len(table.frame), -1)
     if clones is not None:
         with problems.collect():
-            clone_column = clone_header(table, clones, options)
+            clone_column = clone_header(table, clones, options, taken=table.find(options.gene_column))
+            if not problems.found:
+                table.refuse_shared_columns(clone_column=clone_column, gene_column=gene_column)
             clone = match_clones(table, clone_column, clones)
     frame = table.frame.drop(columns=ROW_NAMES, errors="ignore")
     with problems.collect():

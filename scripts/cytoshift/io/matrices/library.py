@@ -10,9 +10,8 @@ import pandas as pd
 from cytoshift import limits
 from cytoshift.errors import UserError, examples
 from cytoshift.io.matrices.entries import Entries
-from cytoshift.io.tables.table import Table
+from cytoshift.io.tables.table import ColumnChoice, Table
 
-GENE_EXPRESSION = "Gene Expression"
 _LARGEST_COUNT = 10_000_000
 
 
@@ -20,10 +19,12 @@ _LARGEST_COUNT = 10_000_000
 class Library:
     source: str
     barcodes: pd.Index
-    features: pd.DataFrame  # id, symbol, type and alias of every row, genes or not
+    features: pd.DataFrame  # id, symbol, type, alias and genome of every row, genes or not
     slabs: Callable[[], Iterator[Entries]]
-    obs: Callable[[], Table] | None = None
+    obs: Callable[[ColumnChoice], Table] | None = None
     note: str = ""
+    obsm: Callable[[str], Any] | None = None  # gives None for a name that it lacks
+    types_apart: tuple[str, ...] = ()  # of features that lie in other matrices of the same file or folder
 
     def __post_init__(self) -> None:
         enforce_shape(len(self.barcodes), len(self.features), self.source)
@@ -32,12 +33,12 @@ class Library:
                 f"{self.source}: duplicate barcode {examples(self.barcodes[self.barcodes.duplicated()])}. "
                 "Make the cells' names unique, or give each library as a matrix of its own."
             )
-        if not self.is_gene.any() or self.barcodes.empty:
-            raise UserError(f"{self.source}: it has no cell, or no '{GENE_EXPRESSION}' row. Give the RNA matrix.")
+        if self.features.empty or self.barcodes.empty:
+            raise UserError(f"{self.source}: it has no cell, or no gene. Export the matrix again.")
 
     @property
-    def is_gene(self) -> np.ndarray:
-        return (self.features["type"].str.casefold() == GENE_EXPRESSION.casefold()).to_numpy(bool)
+    def types(self) -> list[str]:
+        return list(dict.fromkeys([*self.features["type"].unique(), *self.types_apart]))
 
     def whole_counts(self, slab: Entries) -> np.ndarray:
         if fault := count_fault(slab.value):
@@ -66,10 +67,3 @@ def count_fault(values: np.ndarray) -> tuple[int, str] | None:
     if values.dtype.kind == "f" and (fractional := values != np.trunc(values)).any():
         return int(fractional.argmax()), "which is not a whole number, so the values look normalised"
     return None
-
-
-def feature_table(ids: Any, symbols: Any = None, types: Any = None, aliases: Any = None) -> pd.DataFrame:
-    """`aliases` are further names that a gene is found by."""
-    given = {"id": ids, "symbol": symbols, "type": types, "alias": aliases}
-    table = pd.DataFrame({name: list(ids if own is None else own) for name, own in given.items()}, dtype=object)
-    return table.assign(type=GENE_EXPRESSION) if types is None else table

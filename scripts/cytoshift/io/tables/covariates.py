@@ -67,6 +67,17 @@ def read_covariate(
     return pd.Categorical.from_codes(pd.Index(levels, dtype=text.dtype).get_indexer(text), pd.Index(levels, object))
 
 
+def describe_covariate(name: str, values: pd.Categorical | np.ndarray) -> str:
+    """How it was read, so that a wrong reading is seen before the run."""
+    if isinstance(values, np.ndarray):
+        return f"{name} is read as a number, from {values.min():g} to {values.max():g}, and fitted as a slope."
+    sizes = np.bincount(values.codes, minlength=len(values.categories))
+    listed = [f"{level} ({size:,})" for level, size in zip(values.categories[:12], sizes, strict=False)]
+    if len(sizes) > len(listed):
+        listed.append("...")
+    return f"{name} is read as {len(sizes):,} categories: {', '.join(listed)}."
+
+
 def category_orders(holders: Iterable[object], names: Sequence[str]) -> dict[str, list[str]]:
     """The levels of those columns that are pandas categoricals, in DataFrames or obs. A later holder wins."""
     orders: dict[str, list[str]] = {}
@@ -90,6 +101,8 @@ def _refuse_missing(table: Table, column: str, row: str) -> None:
     advice = f"Fill it in, or leave those {row}s out"
     if row == "sample":
         advice += f" with exclude: {{{column}: {found}}}"
+    else:
+        advice += " of a table under cells"
     if words := [label for label in found if label]:
         advice += f". If that text is a real level, set real_labels: {words}"
     raise UserError(f"{table.place(text.index[missing], column)}: the value is missing ({examples(found)}). {advice}.")
