@@ -22,7 +22,7 @@ def false_share(table, column="p_adjusted"):
 
 def test_a_clone_is_not_called_for_its_batch():
     experiment = simulate_experiment(batches=4, batch_sd=0.6, **SMALL)
-    assert false_share(compare_clones(*experiment)) > 0.5
+    assert false_share(compare_clones(*experiment, by_library=False)) > 0.5
     adjusted = analyse_clones(*experiment, covariates="batch")
     assert false_share(adjusted.results) < 0.12
     assert adjusted.summary.facts["evaluation"]["observed_fdr"] == pytest.approx(false_share(adjusted.results))
