@@ -21,6 +21,7 @@ dependencies:
       - openpyxl==3.1.5
       - pandas==3.1.2
       - platformdirs==4.16.0
+      - psutil==7.2.2
       - py-rattler==0.30.0
       - pyarrow==27.0.0
       - pydantic==2.14.4

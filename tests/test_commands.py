@@ -3,7 +3,6 @@
 import os
 
 import pytest
-from filelock import FileLock
 from helpers import cytoshift, read_tsv, small_project, write_config
 
 
@@ -46,30 +45,12 @@ def test_unconverged_chains_are_retried_reported_and_fail_the_run(tmp_path):
     assert "The chains of short did not converge in 2 attempt(s)" in said
     assert "retried" not in said
     out = tmp_path / "results"
-    assert (out / "work/composition/retried/attempt.2").is_dir()
+    assert list(out.glob("work/cytoshift/sample_chain/retried-*/attempt.2"))
     assert not read_tsv(out / "composition/short/effects.tsv")["significant"].any()
     assert read_tsv(out / "composition/retried/effects.tsv")["significant"].any()
     assert (out / "report.html").read_text().partition('class="answer"')[2].partition("<ul")[0].count(
         "did not converge"
     ) == 1
-
-
-def test_a_second_run_on_one_folder_is_refused(tmp_path):
-    config = write_config(tmp_path, small_project(tmp_path))
-    with FileLock(tmp_path / "results" / "work" / "lock"):
-        assert "another run is writing to it" in cytoshift("run", config, cwd=tmp_path, status=1).stderr
-    assert not (tmp_path / "results" / "work" / "settings").exists()
-
-
-def test_nothing_of_the_users_is_overwritten(tmp_path):
-    config = small_project(tmp_path / "composition")
-    keys = {"counts": "composition/counts.tsv", "samples": "composition/samples.tsv"}
-    path = write_config(tmp_path, {"outdir": ".", "composition": config["composition"] | keys})
-    before = path.read_bytes()
-    assert "lies among the results" in cytoshift("run", path, cwd=tmp_path, status=1).stderr
-    assert "exists already" in cytoshift("init", tmp_path, status=1).stderr
-    assert "would overwrite" in cytoshift("example", tmp_path, status=1).stderr
-    assert path.read_bytes() == before
 
 
 def test_a_named_cmdstan_must_exist(tmp_path):

@@ -86,8 +86,8 @@ def test_bad_yaml(tmp_path, text, message):
 
 
 def test_the_reference_page_and_the_schema_are_current():
-    for path, text in runpy.run_path(str(ROOT / "scripts" / "config_reference.py"))["generated"]().items():
-        assert path.read_text() == text, "run scripts/config_reference.py"
+    for path, text in runpy.run_path(str(ROOT / "scripts" / "reference_pages.py"))["generated"]().items():
+        assert path.read_text() == text, "run scripts/reference_pages.py"
 
 
 def test_the_conda_environment_has_the_pinned_versions():

@@ -19,7 +19,7 @@ def test_the_wheel_runs_the_example(tmp_path):
     installed = set(site.rglob("*"))
     cytoshift("example", "study", cwd=tmp_path, env=environment)
     said = cytoshift("run", "study/config.yaml", "--profile", "local", "-p", cwd=tmp_path, env=environment).stderr
-    assert str(site / "cytoshift" / "jobs") in said
+    assert str(site / "cytoshift" / "__main__.py") in said
     assert (tmp_path / "study/results/report.html").stat().st_size > 100_000
     assert os.access(site / "cytoshift/share/config/profiles/cluster-generic/status.sh", os.X_OK)
     assert set(site.rglob("*")) == installed  # so a read-only installation works

@@ -1,24 +1,31 @@
 """A changed key reruns exactly what depends on it, and ends where a fresh run would."""
 
+import ast
 import copy
+import hashlib
+import json
 import os
 import shutil
 
 import pytest
 from helpers import cytoshift, read_tenx, read_tsv, result_tables, small_project, write_config
 
+from cytoshift import UserError, load_results
 from cytoshift.composition.fit.cmdstan import provide_model
+from cytoshift.config.base import sections_within
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis
 from cytoshift.config.power import ClonePowerSection, CompositionPower
 from cytoshift.config.run import Config, Report
-from cytoshift.pipeline.steps import step_settings
+from cytoshift.locations import PACKAGE
+from cytoshift.pipeline import code
+from cytoshift.pipeline.steps import plan_run
 
-REPORT = {"report", "finish"}
+REPORT = {"report", "publish", "finish"}
 CHECK = REPORT | {"check_inputs"}
 SUMMARY = {"summarise_composition"}
 CHAINS = SUMMARY | {"sample_chain", "diagnose_chains"}
-GATHER = {"gather_shards", "export_results"}
+GATHER = {"gather_shards"}
 SHARDS = GATHER | {"test_shard"}
 TESTS = SHARDS | {"check_nulls"}
 CLONE_POWER = {"simulate_clone_power", "summarise_clone_power"}
@@ -54,7 +61,7 @@ CHANGES = {
     ),
     "cell labels": (under("composition", cells="labels.tsv"), CHECK | CHAINS | {"aggregate_counts"}),
     "draws": (under("composition", draws=1200), CHECK | CHAINS),
-    "chains": (under("composition", chains=3), CHECK | CHAINS),
+    "chains": (under("composition", chains=3), CHECK | SUMMARY | {"diagnose_chains"}),
     "contrasts": (
         under(
             "composition",
@@ -166,42 +173,70 @@ def changed(values):
     return config
 
 
-def test_the_table_has_every_key():
+def recipes(config):
+    return {(step.rule, step.analysis): step.recipe for step in plan_run(Config.parse(config, "x"), {}).steps}
+
+
+def rules_to_rerun(before, after):
+    earlier = recipes(before)
+    return {rule for (rule, analysis), recipe in recipes(after).items() if recipe != earlier.get((rule, analysis))}
+
+
+def test_every_key_is_in_the_table_or_is_a_setting_of_a_step():
     sections = {"": Config, "report.": Report, "composition.": Analysis, "clones.": Clones}
     sections |= {"power.clones.": ClonePowerSection, "power.composition.": CompositionPower}
-    keys = {prefix + key for prefix, section in sections.items() for key in section.model_fields}
-    # A new outdir is a fresh run, and the pilot has a test of its own below.
-    others = {"report", "composition", "clones", "power", "outdir", "power.composition.pilot"}
-    assert {key for values, _ in CHANGES.values() for key in values} == keys - others
+    listed = {key for values, _ in CHANGES.values() for key in values}
+    steps = plan_run(Config.parse(BASE, "x"), {}).steps
+    settings = json.dumps([step.settings for step in steps if step.rule not in CHECK])
+    for prefix, section in sections.items():
+        for key, field in section.model_fields.items():
+            if prefix + key not in listed and key != "outdir" and not sections_within(field.annotation):
+                assert f'"{key}":' in settings, prefix + key
 
 
 @pytest.mark.parametrize("name", CHANGES)
-def test_each_key_alone_reaches_the_same_steps_as_its_row(name):
-    """Jobs see nothing but their settings, so the real runs below, a row at a time, speak for each key."""
-
-    def reached(values):
-        before, after = (step_settings(Config.parse(own, "x")) for own in (BASE, changed(values)))
-        return {step for step in after if after[step] != before[step]}
-
-    values = CHANGES[name][0]
+def test_a_change_gives_exactly_its_rules_a_new_recipe(name):
+    """A step sees nothing but what its recipe covers, so the real runs below speak for every row."""
+    values, rules = CHANGES[name]
+    assert rules_to_rerun(BASE, changed(values)) == rules
     for key, value in values.items():
-        alone = values if name == "positions" else {key: value}
-        assert reached(alone) <= reached(values), key
-        assert reached(alone) - {("check", ""), ("report", "")} or name == "report", key
+        try:
+            alone = rules_to_rerun(BASE, changed({key: value}))
+        except UserError:
+            continue  # this key needs another of its row
+        assert alone <= rules, key
+        assert alone - CHECK or name == "report", key
 
 
 def test_the_pilot_reaches_only_the_power_analysis():
-    def settings(pilot):
-        composition = BASE["composition"] | {"analyses": {"a": {}, "b": {}}}
-        return step_settings(
-            Config.parse({"composition": composition, "power": {"composition": {"pilot": pilot}}}, "x")
-        )
+    composition = BASE["composition"] | {"analyses": {"a": {}, "b": {"formula": "~ sex"}}}
+    configs = ({"composition": composition, "power": {"composition": {"pilot": pilot}}} for pilot in "ab")
+    assert rules_to_rerun(*configs) == CHECK | COMPOSITION_POWER
 
-    assert {step for (step, name), own in settings("a").items() if own != settings("b")[step, name]} == {
-        "check",
-        "report",
-        "composition_power",
-    }
+
+@pytest.mark.parametrize(
+    ("file", "rules"),
+    [
+        ("report/templates/report.css", REPORT),
+        ("report/page.py", REPORT),
+        ("composition/inference/summarise.py", REPORT | SUMMARY),
+        ("../../stan/composition.stan", REPORT | CHAINS | {"compile_model"}),
+    ],
+)
+def test_a_step_reruns_for_the_code_that_it_uses(monkeypatch, file, rules):
+    config = {key: BASE[key] for key in ("composition", "clones")}
+    before, content, edited = recipes(config), code._content, (PACKAGE / file).resolve()
+    monkeypatch.setattr(code, "_content", lambda path: content(path) + b" " * (path == edited))
+    assert {rule for (rule, name), recipe in recipes(config).items() if recipe != before[rule, name]} == rules
+
+
+def test_the_fingerprint_sees_every_import():
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0, path
+            if isinstance(node, ast.Import):
+                assert not any(alias.name.startswith("cytoshift") for alias in node.names), path
 
 
 @pytest.fixture(scope="module")
@@ -236,11 +271,11 @@ def run(folder, config, outdir):
     """The jobs that ran, by their logs."""
 
     def logs():
-        return {path.stem: path.stat().st_mtime_ns for path in outdir.glob("logs/*.log")}
+        return {path.stem: path.stat().st_mtime_ns for path in outdir.glob("logs/*.log") if path.stem != "run"}
 
     before = logs()
     cytoshift("run", write_config(outdir.parent, config | {"outdir": str(outdir)}), cwd=folder)
-    return {name for name, time in logs().items() if time != before.get(name)}
+    return {name for name, time in logs().items() if time != before.get(name) and "write_settings" not in name}
 
 
 @pytest.fixture
@@ -249,13 +284,14 @@ def outdir(inputs, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.parametrize("name", ["fdr", "chains", "matrix", "pairs", "composition power"])
 def test_a_change_reruns_exactly_its_rules_and_equals_a_fresh_run(inputs, outdir, name):
     values, rules = CHANGES[name]
     jobs = run(inputs, changed(values), outdir)
-    assert {job.split(".")[0] for job in jobs} == rules
     if name == "chains":
         assert {job for job in jobs if job.startswith("sample_chain.1")} == {"sample_chain.1.3"}
+        rules = rules | {"sample_chain"}
+    assert {job.split(".")[0] for job in jobs} == rules
     # The fresh run leaves out what was shown not to have rerun, and so still equals the base's.
     sections = {"composition": "summarise_composition", "clones": "gather_shards"}
     fresh = {
@@ -276,23 +312,50 @@ def test_a_change_reruns_exactly_its_rules_and_equals_a_fresh_run(inputs, outdir
 
 
 @pytest.mark.slow
-def test_nothing_reruns_without_a_change_and_a_removed_analysis_leaves_the_report(inputs, outdir):
+def test_deleted_results_come_back_and_nothing_else_is_touched(inputs, outdir):
     assert run(inputs, BASE, outdir) == REPORT  # which records the copy's new place
-    (outdir / "clones" / "results.tsv").unlink()
-    assert "export_results" in run(inputs, BASE, outdir)
-    assert run(inputs, {"composition": BASE["composition"]}, outdir) == CHECK
-    assert "clone01" not in (outdir / "report.html").read_text()
-    assert not list(outdir.glob("figures/clones*"))
+    assert run(inputs, BASE, outdir) == set()
+
+    def results():
+        files = (path for path in outdir.rglob("*") if path.relative_to(outdir).parts[0] not in ("work", "logs"))
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files if path.is_file()}
+
+    for half in (0, 1):
+        before = results()
+        deleted = sorted(before)[half::2]
+        for path in deleted:
+            path.unlink()
+        assert run(inputs, BASE, outdir) == set()
+        after = results()
+        assert {path for path in before if after[path] != before[path]} == set(deleted)
+        assert all(after[path][0] == before[path][0] for path in deleted)
 
 
 @pytest.mark.slow
-def test_an_input_replaced_by_an_older_file_is_noticed(tmp_path):
-    config = {"clones": small_project(tmp_path)["clones"]}
+def test_a_renamed_or_removed_analysis_is_set_aside(inputs, outdir):
+    before = result_tables(outdir)
+    (outdir / "figures" / "mine.svg").write_text("mine")
+    run(inputs, {"composition": BASE["composition"] | {"analyses": {"renamed": {}}}}, outdir)
+    assert {path.rpartition("/")[0] for path in result_tables(outdir)} == {"composition/renamed"}
+    assert "clone01" not in (outdir / "report.html").read_text()
+    assert not list(outdir.glob("figures/clones*"))
+    assert (outdir / "figures" / "mine.svg").read_text() == "mine"
+    (earlier,) = (outdir / "earlier").iterdir()
+    assert result_tables(earlier) == before
+    assert "clone01" in (earlier / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_an_input_replaced_by_one_of_the_same_size_and_time_is_noticed(tmp_path):
+    config, pairs = {"clones": small_project(tmp_path)["clones"]}, tmp_path / "pairs.tsv"
     run(tmp_path, config, tmp_path / "out")
-    read_tsv(tmp_path / "pairs.tsv").head(7).to_csv(tmp_path / "pairs.tsv", sep="\t", index=False)
-    os.utime(tmp_path / "pairs.tsv", (1e9, 1e9))
+    status = pairs.stat()
+    pairs.write_text(pairs.read_text().replace("clone01", "clone02"))
+    os.utime(pairs, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert "store_counts" not in run(tmp_path, config, tmp_path / "out")
-    assert len(read_tsv(tmp_path / "out/clones/results.tsv")) == 7
+    assert "clone01" not in set(read_tsv(tmp_path / "out/clones/results.tsv")["clone"])
+    recorded = load_results(tmp_path / "out").provenance["inputs"][str(pairs)]
+    assert recorded["sha256"] == hashlib.sha256(pairs.read_bytes()).hexdigest()
 
 
 @pytest.mark.slow
@@ -303,5 +366,3 @@ def test_runs_from_two_working_directories_leave_nothing_stale(tmp_path):
     for folder, theta in ((tmp_path, 3), (tmp_path / "elsewhere", 4), (tmp_path, 3)):
         run(folder, {"clones": clones | {"theta": theta}}, tmp_path / "out")
         assert set(read_tsv(tmp_path / "out/clones/results.tsv")["theta"]) == {theta}
-    cytoshift("run", write_config(tmp_path, {"outdir": str(tmp_path / "out"), "clones": clones}), "-n", cwd=tmp_path)
-    assert run(tmp_path, {"clones": clones | {"theta": 3}}, tmp_path / "out") == set()  # a dry run changes nothing

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,9 @@ import pytest
 from helpers import ROOT, cytoshift, read_tenx, read_tsv, result_tables, small_project, write_config
 
 import cytoshift as api
+from cytoshift.results.clones import CLONE_TABLES
+from cytoshift.results.composition import COMPOSITION_TABLES
+from cytoshift.results.power import CLONE_POWER_TABLES, COMPOSITION_POWER_TABLES
 
 pytestmark = pytest.mark.xdist_group("workflow")
 AWKWARD = ["<b>T</b></script>", "$x$ β_{", "=NK; touch pwned", "M" + "o" * 90 + "no", "_DC"]
@@ -55,6 +60,37 @@ def test_the_fixed_columns(project):
     assert list(read_tsv(out / "composition/counts.tsv")) == ["sample", *AWKWARD[:2], f"'{AWKWARD[2]}", *AWKWARD[3:]]
 
 
+def test_every_file_and_column_is_declared(project):
+    folder, out, _ = project
+    summary = cytoshift("run", "config.yaml", "--summary", cwd=folder).stdout
+    for path in out.rglob("*"):
+        if path.is_file() and path.relative_to(out).parts[0] not in ("work", "logs"):
+            assert f"{path}\t" in summary
+    users_own = {"condition", "expected_lfc"}
+    declared = {"composition": COMPOSITION_TABLES, "clones": CLONE_TABLES}
+    for name, tables in (declared | {"power": CLONE_POWER_TABLES + COMPOSITION_POWER_TABLES}).items():
+        by_file = {table.file: table for table in tables}
+        for path in (out / name).glob("*.tsv"):
+            if (columns := by_file[path.name].columns) and path.name != "counts.tsv":
+                assert set(read_tsv(path)) - users_own <= set(columns), path
+
+
+def test_a_step_runs_alone_and_overwrites_nothing_of_the_users(project):
+    folder, out, _ = project
+    command = shlex.split((out / "logs" / "aggregate_counts.log").read_text().splitlines()[0])[1:]
+    for option, name in (("--log", "alone.log"), ("--study", "study"), ("--data", "data"), ("--tables", "alone")):
+        command[command.index(option) + 1] = name
+    cytoshift(*command, cwd=folder)
+    assert (folder / "alone" / "counts.tsv").read_bytes() == (out / "composition" / "counts.tsv").read_bytes()
+    assert "exists already" in cytoshift(*command, cwd=folder, status=1).stderr
+
+
+def test_the_progress_log_says_what_ran(project):
+    log = (project[1] / "logs" / "run.log").read_text()
+    assert re.search(r"started sample_chain\.1\.2 \(\d+ of \d+ jobs", log)
+    assert log.endswith("The run succeeded.\n")
+
+
 def test_the_api_gives_the_workflows_results(project):
     folder, out, _ = project
     table = api.compare_clones(
@@ -79,7 +115,7 @@ def test_arviz_opens_the_posterior(project):
 def test_provenance_is_enough_to_repeat_the_run(project, tmp_path):
     folder, out, _ = project
     record = json.loads((out / "provenance.json").read_text())
-    assert (record["format_version"], record["seed"], record["versions"]["cmdstan"][:2]) == (1, 1, "2.")
+    assert (record["format_version"], record["seed"], record["versions"]["cmdstan"][:2]) == (2, 1, "2.")
     assert (
         record["inputs"][str(folder / "pairs.tsv")]["sha256"]
         == hashlib.sha256((folder / "pairs.tsv").read_bytes()).hexdigest()

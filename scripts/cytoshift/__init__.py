@@ -18,7 +18,7 @@ _EXPORTS = {
     "clone_power": "power.clones",
     "composition_power": "power.composition",
     "figures": "report.api",
-    "load_results": "report.api",
+    "load_results": "results.folder",
 }
 __all__ = list(_EXPORTS)
 

@@ -1,71 +1,76 @@
+STORE = RuleFiles(PLAN, "store_counts")
+DISPERSIONS = RuleFiles(PLAN, "estimate_dispersions")
+PAIRS = RuleFiles(PLAN, "list_pairs")
+
+
 rule store_counts:
     input:
-        lambda wildcards: RUN.files(RUN.config.clones, MatrixInputs),
-        settings=OUT.settings("store"),
+        STORE.user_files,
+        settings=STORE.settings,
     output:
-        OUT.store,
+        counts=STORE.output("counts.bin"),
+        index=STORE.output("counts.npz"),
     log:
-        OUT.log("store_counts"),
+        STORE.log(),
     benchmark:
-        OUT.benchmark("store_counts")
+        STORE.benchmark()
     priority: 2
     retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        turns=ALL_TURNS,
         mem_mb=request(1000, per_input_mb=0.1, most=4000),
         runtime=request(15, per_input_mb=0.02),
     params:
-        job=RUN.job("clone_inputs.store"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step store-counts --settings {input.settings:q} --log {log:q}"
+        " --counts {output.counts:q} --index {output.index:q}"
 
 
 rule estimate_dispersions:
     input:
-        OUT.store,
-        lambda wildcards: RUN.files(RUN.config.clones, DispersionJob),
-        settings=OUT.settings("dispersion"),
+        DISPERSIONS.user_files,
+        store=DISPERSIONS.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+        settings=DISPERSIONS.settings,
     output:
-        OUT.clones("dispersion.tsv"),
-        OUT.clone_work("dispersion.parquet"),
+        dispersions=DISPERSIONS.output("dispersions.parquet"),
+        tables=directory(DISPERSIONS.output("tables")),
     log:
-        OUT.log("estimate_dispersions"),
+        DISPERSIONS.log(),
     benchmark:
-        OUT.benchmark("estimate_dispersions")
+        DISPERSIONS.benchmark()
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(15, per_input_mb=0.002),
     params:
-        job=RUN.job("clone_inputs.dispersion"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step estimate-dispersions --settings {input.settings:q} --log {log:q}"
+        " --store {input.store:q} --dispersions {output.dispersions:q} --tables {output.tables:q}"
 
 
 rule list_pairs:
     input:
-        OUT.store,
-        lambda wildcards: RUN.files(RUN.config.clones, PairsJob),
-        settings=OUT.settings("pairs"),
+        PAIRS.user_files,
+        store=PAIRS.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+        settings=PAIRS.settings,
     output:
-        OUT.clone_work("plan.zip"),
-        OUT.clone_work("plan.npz"),
+        plan=directory(PAIRS.output("plan")),
     log:
-        OUT.log("list_pairs"),
+        PAIRS.log(),
     benchmark:
-        OUT.benchmark("list_pairs")
+        PAIRS.benchmark()
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(1200, per_input_mb=0.5, most=4000),
         runtime=request(15),
     params:
-        job=RUN.job("clone_inputs.pairs"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step list-pairs --settings {input.settings:q} --log {log:q}"
+        " --store {input.store:q} --plan {output.plan:q}"

@@ -1,66 +1,73 @@
+COUNT_MODEL = RuleFiles(PLAN, "model_clone_power")
+SCENARIO = RuleFiles(PLAN, "simulate_clone_power")
+CLONE_POWER = RuleFiles(PLAN, "summarise_clone_power")
+SCENARIOS = expand("scenario-{number}.parquet", number=range(len(RUN.config.power.clones.scenarios)))
+
+
 rule model_clone_power:
     input:
-        OUT.store if RUN.config.clones else [],
-        settings=OUT.settings("clone_power_model"),
+        COUNT_MODEL.user_files,
+        store=COUNT_MODEL.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+        settings=COUNT_MODEL.settings,
     output:
-        OUT.work / "power" / "model.npz",
+        COUNT_MODEL.output("model.npz"),
     log:
-        OUT.log("model_clone_power"),
+        COUNT_MODEL.log(),
     benchmark:
-        OUT.benchmark("model_clone_power")
+        COUNT_MODEL.benchmark()
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(15, per_input_mb=0.005),
     params:
-        job=RUN.job("power.clone_model"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step model-clone-power --settings {input.settings:q} --log {log:q}"
+        " --store {input.store:q} --output {output:q}"
 
 
 rule simulate_clone_power:
     input:
-        rules.model_clone_power.output,
-        settings=OUT.settings("clone_power"),
+        model=SCENARIO.output_of("model_clone_power", "model.npz"),
+        settings=SCENARIO.settings,
     output:
-        OUT.power_part("clones", "{number}"),
+        SCENARIO.output("scenario-{number}.parquet"),
     log:
-        OUT.log("simulate_clone_power", "{number}"),
+        SCENARIO.log("{number}"),
     benchmark:
-        OUT.benchmark("simulate_clone_power", "{number}")
+        SCENARIO.benchmark("{number}")
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(2000),
         runtime=request(20),
     params:
-        job=RUN.job("power.clones"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q} {wildcards.number}"
+        "{params.cytoshift} step simulate-clone-power --settings {input.settings:q} --log {log:q}"
+        " --model {input.model:q} --scenario {wildcards.number} --output {output:q}"
 
 
 rule summarise_clone_power:
     input:
-        [OUT.power_part("clones", number) for number in range(len(RUN.config.power.clones.scenarios))],
-        settings=OUT.settings("clone_power_summary"),
+        simulations=CLONE_POWER.outputs_of("simulate_clone_power", SCENARIOS),
+        settings=CLONE_POWER.settings,
     output:
-        [OUT.power(f"clones{table}") for table in ("", "_by_depth", "_by_expression", "_false_calls")],
-        OUT.bundle("clones_power"),
+        tables=directory(CLONE_POWER.output("tables")),
+        result=CLONE_POWER.output("result.zip"),
     log:
-        OUT.log("summarise_clone_power"),
+        CLONE_POWER.log(),
     benchmark:
-        OUT.benchmark("summarise_clone_power")
+        CLONE_POWER.benchmark()
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(800),
         runtime=request(10),
     params:
-        job=RUN.job("power.clone_summary"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step summarise-clone-power --settings {input.settings:q} --log {log:q}"
+        " --simulations {input.simulations:q} --tables {output.tables:q} --result {output.result:q}"

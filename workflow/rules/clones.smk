@@ -1,95 +1,84 @@
-EXPERIMENT = [*OUT.store, *rules.list_pairs.output, OUT.clone_work("dispersion.parquet")]
+SHARD = RuleFiles(PLAN, "test_shard")
+GATHER = RuleFiles(PLAN, "gather_shards")
+NULLS = RuleFiles(PLAN, "check_nulls")
+SHARDS = range(PLAN.step("test_shard").settings["shard_count"])
 
 
 rule test_shard:
     input:
-        EXPERIMENT,
-        settings=OUT.settings("shard"),
+        store=SHARD.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+        plan=SHARD.output_of("list_pairs", "plan"),
+        dispersions=SHARD.output_of("estimate_dispersions", "dispersions.parquet"),
+        settings=SHARD.settings,
     output:
-        OUT.shard("{number}"),
+        pairs=SHARD.output("pairs-{number}.arrow"),
+        alterations=SHARD.output("alterations-{number}.parquet"),
     log:
-        OUT.log("test_shard", "{number}"),
+        SHARD.log("{number}"),
     benchmark:
-        OUT.benchmark("test_shard", "{number}")
+        SHARD.benchmark("{number}")
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(20, per_input_mb=0.01),
     params:
-        job=RUN.job("clones.shard"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q} {wildcards.number}"
+        "{params.cytoshift} step test-shard --settings {input.settings:q} --log {log:q}"
+        " --store {input.store:q} --plan {input.plan:q} --dispersions {input.dispersions:q}"
+        " --shard {wildcards.number} --pairs {output.pairs:q} --alterations {output.alterations:q}"
 
 
-checkpoint gather_shards:
+rule gather_shards:
     input:
-        EXPERIMENT,
-        shards=[path for number in RUN.shards for path in OUT.shard(number)],
-        settings=OUT.settings("gather"),
+        store=GATHER.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+        plan=GATHER.output_of("list_pairs", "plan"),
+        dispersions=GATHER.output_of("estimate_dispersions", "dispersions.parquet"),
+        pairs=GATHER.outputs_of("test_shard", expand("pairs-{number}.arrow", number=SHARDS)),
+        alterations=GATHER.outputs_of("test_shard", expand("alterations-{number}.parquet", number=SHARDS)),
+        settings=GATHER.settings,
     output:
-        OUT.clones("significant.tsv"),
-        table=OUT.clones("results.parquet"),
-        bundle=OUT.bundle("clones"),
+        tables=directory(GATHER.output("tables")),
+        result=GATHER.output("result.zip"),
     log:
-        OUT.log("gather_shards"),
+        GATHER.log(),
     benchmark:
-        OUT.benchmark("gather_shards")
+        GATHER.benchmark()
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
-        mem_mb=request(1400, per_input_mb=2, most=16000, of="shards"),
+        mem_mb=request(1400, per_input_mb=2, most=16000, of="pairs"),
         runtime=request(15, per_input_mb=0.005),
     params:
-        job=RUN.job("clones.gather"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
-
-
-rule export_results:
-    input:
-        rules.gather_shards.output.table,
-        settings=OUT.settings("gather"),
-    output:
-        OUT.clones("results.tsv"),
-    log:
-        OUT.log("export_results"),
-    benchmark:
-        OUT.benchmark("export_results")
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        turns=1,
-        mem_mb=request(600, per_input_mb=15),
-        runtime=request(15),
-    params:
-        job=RUN.job("export.clone_results"),
-    shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step gather-shards --settings {input.settings:q} --log {log:q}"
+        " --store {input.store:q} --plan {input.plan:q} --dispersions {input.dispersions:q}"
+        " --pairs {input.pairs:q} --alterations {input.alterations:q} --tables {output.tables:q} --result {output.result:q}"
 
 
 rule check_nulls:
     input:
-        EXPERIMENT,
-        settings=OUT.settings("null_checks"),
+        store=NULLS.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+        plan=NULLS.output_of("list_pairs", "plan"),
+        dispersions=NULLS.output_of("estimate_dispersions", "dispersions.parquet"),
+        settings=NULLS.settings,
     output:
-        OUT.clones("null_checks.tsv"),
-        OUT.clones("null_check_pairs.tsv"),
-        OUT.bundle("null_checks"),
+        tables=directory(NULLS.output("tables")),
+        result=NULLS.output("result.zip"),
     log:
-        OUT.log("check_nulls"),
+        NULLS.log(),
     benchmark:
-        OUT.benchmark("check_nulls")
+        NULLS.benchmark()
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(1200, per_input_mb=0.06, most=4000),
         runtime=request(15, per_input_mb=0.002),
     params:
-        job=RUN.job("clones.null_checks"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step check-nulls --settings {input.settings:q} --log {log:q}"
+        " --store {input.store:q} --plan {input.plan:q} --dispersions {input.dispersions:q}"
+        " --tables {output.tables:q} --result {output.result:q}"

@@ -1,50 +1,56 @@
+# These come first in priority, as more of the composition's jobs wait on each other.
+
+AGGREGATE = RuleFiles(PLAN, "aggregate_counts")
+SUMMARISE = SamplingFiles(PLAN, "summarise_composition")
+
+
 rule aggregate_counts:
     input:
-        lambda wildcards: RUN.files(RUN.config.analyses[wildcards.get("analysis", "")], CompositionInputs),
-        settings=OUT.settings("aggregate", RUN.analysis),
+        AGGREGATE.user_files,
+        settings=AGGREGATE.settings,
     output:
-        OUT.composition(RUN.analysis, "counts.tsv"),
-        OUT.stan_data(RUN.analysis),
-        OUT.study(RUN.analysis),
+        study=AGGREGATE.output("study.json"),
+        data=AGGREGATE.output("stan_data.json"),
+        tables=directory(AGGREGATE.output("tables")),
     log:
-        OUT.log("aggregate_counts", RUN.analysis),
+        AGGREGATE.log(),
     benchmark:
-        OUT.benchmark("aggregate_counts", RUN.analysis)
+        AGGREGATE.benchmark()
     priority: 1
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(1000, per_input_mb=30, most=16000),
         runtime=request(15),
     params:
-        job=RUN.job("composition.aggregate"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step aggregate-counts --settings {input.settings:q} --log {log:q}"
+        " --study {output.study:q} --data {output.data:q} --tables {output.tables:q}"
 
 
 rule summarise_composition:
     input:
-        lambda wildcards: RUN.accepted_fit(wildcards, checkpoints),
-        OUT.study(RUN.analysis),
-        settings=OUT.settings("summarise", RUN.analysis),
+        diagnosis=lambda wildcards: SUMMARISE.accepted(wildcards, checkpoints.diagnose_chains).diagnosis,
+        chains=lambda wildcards: SUMMARISE.accepted(wildcards, checkpoints.diagnose_chains).chains,
+        study=SUMMARISE.output_of("aggregate_counts", "study.json"),
+        settings=SUMMARISE.settings,
     output:
-        [OUT.composition(RUN.analysis, f"{table}.tsv") for table in COMPOSITION_TABLES],
-        OUT.composition(RUN.analysis, "posterior.nc"),
-        OUT.bundle("composition", RUN.analysis),
+        tables=directory(SUMMARISE.output("tables")),
+        result=SUMMARISE.output("result.zip"),
     log:
-        OUT.log("summarise_composition", RUN.analysis),
+        SUMMARISE.log(),
     benchmark:
-        OUT.benchmark("summarise_composition", RUN.analysis)
+        SUMMARISE.benchmark()
     priority: 1
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(800, per_input_mb=10),
         runtime=request(15, per_input_mb=0.05),
     params:
-        job=RUN.job("composition.summarise"),
-        attempt=lambda wildcards, input: OUT.attempt_of(input[0]),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q} {params.attempt}"
+        "{params.cytoshift} step summarise-composition --settings {input.settings:q} --log {log:q}"
+        " --study {input.study:q} --chains {input.chains:q} --diagnosis {input.diagnosis:q}"
+        " --tables {output.tables:q} --result {output.result:q}"

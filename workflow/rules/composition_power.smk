@@ -1,44 +1,49 @@
+STUDIES = RuleFiles(PLAN, "simulate_composition_power")
+COMPOSITION_POWER = RuleFiles(PLAN, "summarise_composition_power")
+STUDY_SIZES = expand("samples-{number}.parquet", number=RUN.config.power.composition.samples)
+
+
 rule simulate_composition_power:
     input:
-        [] if RUN.config.pilot is None else OUT.bundle("composition", RUN.config.pilot),
-        settings=OUT.settings("composition_power"),
+        pilot=STUDIES.output_of("summarise_composition", "result.zip"),
+        settings=STUDIES.settings,
     output:
-        OUT.power_part("composition", "{number}"),
+        STUDIES.output("samples-{number}.parquet"),
     log:
-        OUT.log("simulate_composition_power", "{number}"),
+        STUDIES.log("{number}"),
     benchmark:
-        OUT.benchmark("simulate_composition_power", "{number}")
+        STUDIES.benchmark("{number}")
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(800),
         runtime=request(60),
     params:
-        job=RUN.job("power.composition"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q} {wildcards.number}"
+        "{params.cytoshift} step simulate-composition-power --settings {input.settings:q} --log {log:q}"
+        " --pilot {input.pilot:q} --samples {wildcards.number} --output {output:q}"
 
 
 rule summarise_composition_power:
     input:
-        [OUT.power_part("composition", number) for number in RUN.config.power.composition.samples],
-        settings=OUT.settings("composition_power_summary"),
+        simulations=COMPOSITION_POWER.outputs_of("simulate_composition_power", STUDY_SIZES),
+        settings=COMPOSITION_POWER.settings,
     output:
-        OUT.power("composition"),
-        OUT.bundle("composition_power"),
+        tables=directory(COMPOSITION_POWER.output("tables")),
+        result=COMPOSITION_POWER.output("result.zip"),
     log:
-        OUT.log("summarise_composition_power"),
+        COMPOSITION_POWER.log(),
     benchmark:
-        OUT.benchmark("summarise_composition_power")
+        COMPOSITION_POWER.benchmark()
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(800),
         runtime=request(10),
     params:
-        job=RUN.job("power.composition_summary"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step summarise-composition-power --settings {input.settings:q} --log {log:q}"
+        " --simulations {input.simulations:q} --tables {output.tables:q} --result {output.result:q}"

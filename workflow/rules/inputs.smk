@@ -1,23 +1,62 @@
+# Every other step needs its settings, which are written only once the inputs have passed the check.
+
+CHECK = RuleFiles(PLAN, "check_inputs")
+CHECK_SETTINGS = RUN.new_settings(PLAN.of_rule("check_inputs"))
+STEP_SETTINGS = RUN.new_settings([step for step in PLAN.steps if step.rule != "check_inputs"])
+
+
+rule write_check_settings:
+    output:
+        list(CHECK_SETTINGS),
+    log:
+        RUN.paths.log("write_settings", "check"),
+    priority: 3
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        files=lambda wildcards: CHECK_SETTINGS,
+    script:
+        "../scripts/write_settings.py"
+
+
 rule check_inputs:
     input:
-        lambda wildcards: RUN.files(),
-        settings=OUT.settings("check"),
+        CHECK.user_files,
+        settings=CHECK.settings,
     output:
-        OUT.work / "checksums.json",
+        CHECK.output("checksums.json"),
     log:
-        OUT.log("check_inputs"),
+        CHECK.log(),
     benchmark:
-        OUT.benchmark("check_inputs")
+        CHECK.benchmark()
     priority: 3
     retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        turns=ALL_TURNS,
         mem_mb=request(1000, per_input_mb=20, most=4000),
         runtime=request(15, per_input_mb=0.02),
     params:
-        job=RUN.job("inputs.check"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step check-inputs --settings {input.settings:q} --log {log:q}"
+        " --known-checksums {input.settings:q} --output {output:q}"
+
+
+rule write_settings:
+    input:
+        rules.check_inputs.output,
+    output:
+        list(STEP_SETTINGS),
+    log:
+        RUN.paths.log("write_settings", "steps"),
+    priority: 3
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        files=lambda wildcards: STEP_SETTINGS,
+    script:
+        "../scripts/write_settings.py"

@@ -1,50 +1,26 @@
+REPORT = RuleFiles(PLAN, "report")
+
+
 rule report:
     input:
-        rules.check_inputs.output,
-        RUN.bundles(),
-        rules.compile_model.output if RUN.config.composition else [],
-        settings=OUT.settings("report"),
+        results=[step.folder / "result.zip" for step in PLAN.steps if step.bundle],
+        checksums=REPORT.output_of("check_inputs", "checksums.json"),
+        model=REPORT.output_of("compile_model", "model.json"),
+        settings=REPORT.settings,
     output:
-        OUT.root / "report.html",
-        OUT.root / "provenance.json",
-        OUT.root / "summary.txt",
+        directory(REPORT.output("tables")),
     log:
-        OUT.log("report"),
+        REPORT.log(),
     benchmark:
-        OUT.benchmark("report")
+        REPORT.benchmark()
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(1500),
         runtime=request(15),
     params:
-        job=RUN.job("report.write"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
-
-
-rule finish:
-    input:
-        rules.report.output,
-        lambda wildcards: RUN.clone_tables(checkpoints),
-        settings=OUT.settings("report"),
-    output:
-        OUT.work / "finished",
-    log:
-        OUT.log("finish"),
-    benchmark:
-        OUT.benchmark("finish")
-    retries: 0
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        turns=1,
-        mem_mb=request(200),
-        runtime=request(5),
-    params:
-        job=RUN.job("verdict.require_convergence"),
-    shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step report --settings {input.settings:q} --log {log:q}"
+        " --results {input.results:q} --checksums {input.checksums:q} --model {input.model:q} --output {output:q}"

@@ -1,69 +1,74 @@
+COMPILE = RuleFiles(PLAN, "compile_model")
+CHAIN = SamplingFiles(PLAN, "sample_chain")
+DIAGNOSE = SamplingFiles(PLAN, "diagnose_chains")
+
+
 rule compile_model:
     input:
-        settings=OUT.settings("compile"),
+        settings=COMPILE.settings,
     output:
-        OUT.work / "model.json",
+        model=COMPILE.output("model.json"),
     log:
-        OUT.log("compile_model"),
+        COMPILE.log(),
     benchmark:
-        OUT.benchmark("compile_model")
+        COMPILE.benchmark()
     priority: 1
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(4000),
         runtime=request(30),
     params:
-        job=RUN.job("model.provide"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q}"
+        "{params.cytoshift} step compile-model --settings {input.settings:q} --log {log:q}" " --model {output.model:q}"
 
 
 rule sample_chain:
     input:
-        rules.compile_model.output,
-        OUT.stan_data(RUN.analysis),
-        settings=OUT.settings("chain", RUN.analysis),
+        model=CHAIN.output_of("compile_model", "model.json"),
+        data=CHAIN.output_of("aggregate_counts", "stan_data.json"),
+        settings=CHAIN.settings,
     output:
-        OUT.chain(RUN.analysis, "{round}", "{number}"),
+        CHAIN.output("attempt.{round}/chain-{number}.npz"),
     log:
-        OUT.log("sample_chain", RUN.analysis, "{round}", "{number}"),
+        CHAIN.log("{round}", "{number}"),
     benchmark:
-        OUT.benchmark("sample_chain", RUN.analysis, "{round}", "{number}")
+        CHAIN.benchmark("{round}", "{number}")
     priority: 1
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
-        mem_mb=request(600, per_input_mb=120, times=RUN.chain_length),
-        runtime=request(20, per_input_mb=20, times=RUN.chain_length),
+        mem_mb=request(600, per_input_mb=120, times=CHAIN.chain_length),
+        runtime=request(20, per_input_mb=20, times=CHAIN.chain_length),
     params:
-        job=RUN.job("sampling.chain"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q} {wildcards.round} {wildcards.number}"
+        "{params.cytoshift} step sample-chain --settings {input.settings:q} --log {log:q}"
+        " --model {input.model:q} --data {input.data:q}"
+        " --attempt {wildcards.round} --chain {wildcards.number} --output {output:q}"
 
 
 checkpoint diagnose_chains:
     input:
-        RUN.chains,
-        OUT.study(RUN.analysis),
-        settings=OUT.settings("diagnose", RUN.analysis),
+        study=DIAGNOSE.output_of("aggregate_counts", "study.json"),
+        chains=lambda wildcards: DIAGNOSE.chains(wildcards, wildcards.round),
+        settings=DIAGNOSE.settings,
     output:
-        OUT.diagnosis(RUN.analysis, "{round}"),
+        DIAGNOSE.output("attempt.{round}/diagnosis.zip"),
     log:
-        OUT.log("diagnose_chains", RUN.analysis, "{round}"),
+        DIAGNOSE.log("{round}"),
     benchmark:
-        OUT.benchmark("diagnose_chains", RUN.analysis, "{round}")
+        DIAGNOSE.benchmark("{round}")
     priority: 1
     conda:
         ENVIRONMENT
     resources:
-        turns=1,
         mem_mb=request(800, per_input_mb=8),
         runtime=request(15, per_input_mb=0.05),
     params:
-        job=RUN.job("composition.diagnose"),
+        cytoshift=RUN.command,
     shell:
-        "{params.job} {input.settings:q} {log:q} {wildcards.round}"
+        "{params.cytoshift} step diagnose-chains --settings {input.settings:q} --log {log:q}"
+        " --study {input.study:q} --chains {input.chains:q} --attempt {wildcards.round} --output {output:q}"

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from cytoshift.errors import UserError
+from cytoshift.errors import Problems, UserError
 
 PATH = click.Path(path_type=Path)
+_STEPS = sorted(path.stem.replace("_", "-") for path in Path(__file__).parent.glob("steps/[a-z]*.py"))
 
 
 class _Commands(click.Group):
@@ -55,6 +56,16 @@ def run(config: Path, snakemake_options: tuple[str, ...]) -> None:
     raise SystemExit(run_workflow(config, list(snakemake_options)))
 
 
+@main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@click.argument("name", type=click.Choice(_STEPS), metavar="NAME")
+@click.argument("options", nargs=-1, type=click.UNPROCESSED)
+def step(name: str, options: tuple[str, ...]) -> None:
+    """Run one step of the workflow alone. The first line of a step's log is its command."""
+    from cytoshift.cli.step import run_step
+
+    raise SystemExit(run_step(name, list(options)))
+
+
 @main.command()
 @click.argument("config", type=PATH)
 def check(config: Path) -> None:
@@ -62,9 +73,17 @@ def check(config: Path) -> None:
     from cytoshift.config.file import read_config
     from cytoshift.config.run import Config
     from cytoshift.pipeline.check import check_config
+    from cytoshift.pipeline.outdir.claim import check_outdir
+    from cytoshift.pipeline.steps import plan_run
 
     parsed = Config.parse(read_config(config), str(config))
-    click.echo("\n".join(check_config(parsed)))
+    problems = Problems()
+    with problems.collect():
+        found = check_config(parsed)
+    with problems.collect():
+        check_outdir(plan_run(parsed, {}))
+    problems.raise_any()
+    click.echo("\n".join(found))
     click.echo(f"No problems found. A run will write {parsed.outdir / 'report.html'}.")
 
 
@@ -86,10 +105,10 @@ def init(folder: Path) -> None:
 @click.argument("folder", metavar="DIR", type=PATH)
 def example(folder: Path) -> None:
     """Write a simulated study and its DIR/config.yaml."""
-    from cytoshift.cli.simulate import write_simulation
+    from cytoshift.cli.simulate import save_simulation
     from cytoshift.simulate.example import write_example
 
-    write_simulation(folder, write_example)
+    save_simulation(folder, write_example)
 
 
 @main.command()

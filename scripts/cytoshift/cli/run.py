@@ -1,79 +1,75 @@
-"""`cytoshift run`: Snakemake with safe defaults, a progress bar, and failures in plain words."""
+"""`cytoshift run`: Snakemake with safe defaults, its progress, and failures in plain words."""
 
-import io
+import hashlib
 import os
-import re
-import sys
+import shlex
+import signal
+import tempfile
 import threading
-from contextlib import chdir, redirect_stderr
+from argparse import ArgumentParser, Namespace
+from contextlib import chdir
 from pathlib import Path
 
 import click
 from snakemake import cli as snakemake
 from snakemake.utils import update_config
-from tqdm import tqdm
 
+from cytoshift.cli.progress import Progress
+from cytoshift.cli.step import FAILURES_ARE_SHOWN, FINISHED
 from cytoshift.config.file import read_config
 from cytoshift.config.run import Config
+from cytoshift.io.output import json_text, write_text
 from cytoshift.locations import SHIPPED
-from cytoshift.pipeline.steps import all_input_files
+from cytoshift.pipeline.check import check_config
+from cytoshift.pipeline.inputs import input_files
+from cytoshift.pipeline.outdir.claim import check_outdir, lock_outdir
+from cytoshift.pipeline.outdir.cleaning import remove_damaged_work
+from cytoshift.pipeline.paths import RunPaths
+from cytoshift.pipeline.processes import kill_descendants
+from cytoshift.pipeline.steps import plan_run
+from cytoshift.pipeline.workflow import on_start
+from cytoshift.results.files import PROVENANCE, REPORT, SUMMARY, UNFINISHED
 
-_OWN_OUTPUT = (
-    "dryrun",
-    "verbose",
-    "printshellcmds",
-    "quiet",
-    "dag",
-    "rulegraph",
-    "summary",
-    "lint",
-    "unlock",
-)
-_DONE = re.compile(r"(\d+) of (\d+) steps")
-_STARTED = re.compile(r"^(?:local)?(?:rule|checkpoint) (\w+):", re.MULTILINE)
-_SUBMISSION = re.compile(r"^\s*message: (.*(?:submi|SLURM).*)", re.MULTILINE)
-_FAILED_LOG = re.compile(r"^\s*log: (.*?\.log)(?:,.*)? \(check log", re.MULTILINE)
+# With any of these options, Snakemake runs no job.
+_ONLY_LOOKING = ("dryrun", "dag", "rulegraph", "filegraph", "summary", "detailed_summary", "lint", "list_rules")
+_SNAKEMAKES_OWN_OUTPUT = ("verbose", "printshellcmds", "quiet")
+_NO_MESSAGE = "A job ended without a message: it was refused or killed, or ran out of memory, time or disk."
 
 
 def run_workflow(config_file: Path, options: list[str]) -> int:
     values = read_config(config_file)
-    # The workflow locks its output folder itself, in a way that ends with the process.
-    fixed = ["--snakefile", str(SHIPPED / "workflow" / "Snakefile"), "--configfile", str(config_file)]
-    fixed += ["--nolock", "--rerun-incomplete", "--scheduler", "greedy"]
+    parser, arguments = _parse(options)
+    update_config(values, snakemake.parse_config(arguments.config))
+    working = Path(arguments.directory or ".")
+    arguments.directory = None
+    if _any_given(arguments, _ONLY_LOOKING):
+        with chdir(working if working.is_dir() else "."):
+            return _look(Config.parse(values, str(config_file)), parser, arguments)
+    working.mkdir(parents=True, exist_ok=True)
+    with chdir(working):
+        config = Config.parse(values, str(config_file))
+        status = _run(config, parser, arguments, shlex.join(["cytoshift", "run", str(config_file), *options]))
+    outdir = working / config.outdir
+    whole_run = not (arguments.targets or arguments.until or arguments.omit_from)
+    if status == 0 and whole_run and (outdir / SUMMARY.file).exists():
+        click.echo((outdir / SUMMARY.file).read_text(encoding="utf-8") + f"\nReport: {outdir / REPORT.file}")
+    return status
+
+
+def _parse(options: list[str]) -> tuple[ArgumentParser, Namespace]:
+    # The workflow knows by itself what is outdated, and locks its output folder itself.
+    fixed = ["--snakefile", str(SHIPPED / "workflow" / "Snakefile"), "--scheduler", "greedy"]
+    fixed += ["--rerun-triggers", "mtime", "--nolock", "--rerun-incomplete"]
     parser, arguments = snakemake.parse_args([*fixed, *_with_packaged_profile(options)])
     if arguments.cores is None and arguments.jobs is None:
         arguments.cores = snakemake.available_cpu_count()
-    update_config(values, snakemake.parse_config(arguments.config))
-    working = Path(arguments.directory or ".").absolute()
-    with chdir(working if working.is_dir() else "."):
-        config = Config.parse(values, str(config_file))
-        if not all(path.exists() for path in all_input_files(config)):
-            from cytoshift.pipeline.check import check_config
-
-            check_config(config)  # Snakemake would name only the missing file, and not the other problems
-
-    if any(getattr(arguments, name) not in (None, False) for name in _OWN_OUTPUT):
-        return 0 if snakemake.args_to_api(arguments, parser) else 1
-    os.environ["CYTOSHIFT_SHOWS_FAILURES"] = "1"
-    progress = _Progress()
-    with progress.bar, redirect_stderr(progress):
-        succeeded = snakemake.args_to_api(arguments, parser)
-    for thread in threading.enumerate():
-        if isinstance(thread, threading.Timer):
-            thread.cancel()  # the scheduler leaves one behind, which would hold up the exit by a second
-    if not succeeded:
-        click.echo(_failures(progress.getvalue(), working), err=True)
-        return 1
-    outdir = Path(arguments.directory or "") / config.outdir
-    if not arguments.targets and (outdir / "summary.txt").exists():
-        click.echo((outdir / "summary.txt").read_text(encoding="utf-8") + f"\nReport: {outdir / 'report.html'}")
-    return 0
+    return parser, arguments
 
 
 def _with_packaged_profile(options: list[str]) -> list[str]:
-    split = [
-        part for option in options for part in (option.split("=", 1) if option.startswith("--profile=") else [option])
-    ]
+    split = []
+    for option in options:
+        split += option.split("=", 1) if option.startswith("--profile=") else [option]
     for place, name in enumerate(split[1:], 1):
         packaged = SHIPPED / "config" / "profiles" / name
         if split[place - 1] == "--profile" and packaged.is_dir() and not any(Path(name).glob("config*.yaml")):
@@ -81,40 +77,104 @@ def _with_packaged_profile(options: list[str]) -> list[str]:
     return split
 
 
-class _Progress(io.StringIO):
-    """Stands in for standard error: keeps what Snakemake says, and shows how far it is."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.terminal, self.step = sys.stderr, ""
-        self.bar = tqdm(
-            total=1, bar_format="{n} of {total} jobs |{bar:25}| {elapsed} {desc}", disable=None, leave=False
-        )
-
-    def write(self, text: str) -> int:
-        if (started := _STARTED.search(text)) and started[1] not in (self.step, "all"):
-            self.step = started[1]
-            label = self.step.replace("_", " ") + " (a minute or two, the first time)" * (self.step == "compile_model")
-            self.bar.set_description_str(label)
-            if self.bar.disable:
-                print(label, file=self.terminal, flush=True)
-        if done := _DONE.search(text):
-            self.bar.n, self.bar.total = int(done[1]), int(done[2])
-            self.bar.refresh()
-        return super().write(text)
+def _any_given(arguments: Namespace, names: tuple[str, ...]) -> bool:
+    return any(getattr(arguments, name) not in (None, False) for name in names)
 
 
-def _failures(said: str, working: Path) -> str:
-    """The cause that each failed job logged; or, where no job failed, Snakemake's own last words."""
-    causes: dict[str, str] = {}
-    for name in dict.fromkeys(_FAILED_LOG.findall(said)):
-        text = (working / name).read_text(encoding="utf-8") if (working / name).is_file() else ""
-        if not text.endswith("Finished.\n"):  # a retry may have succeeded
-            cause = text.partition("ERROR: ")[2].partition("\nTraceback")[0].strip()
-            causes.setdefault(
-                cause or "A job ended without a message: it was refused or killed, or ran out of memory, time or disk.",
-                name,
-            )
-    explained = [f"Error: {cause}\nLog: {name}" for cause, name in causes.items()]
-    explained += [f"The scheduler said: {message}" for message in dict.fromkeys(_SUBMISSION.findall(said))]
-    return "\n".join(explained or said.splitlines()[-25:])
+def _hand_over(config: Config, folder: Path, arguments: Namespace) -> None:
+    """Jobs that wait in a queue read the config again, so they get a copy that no one edits."""
+    text = json_text(config.model_dump(mode="json", exclude_unset=True))
+    copy = folder.absolute() / f"config-{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
+    write_text(copy, text)
+    arguments.configfile, arguments.config = [copy], None
+
+
+def _look(config: Config, parser: ArgumentParser, arguments: Namespace) -> int:
+    """From a scratch folder, as Snakemake makes one of its own wherever it starts."""
+    config = config.model_copy(update={"outdir": config.outdir.absolute()})
+    arguments.targets = [name if name.isidentifier() else str(Path(name).absolute()) for name in arguments.targets]
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        _hand_over(config, Path(scratch), arguments)
+        return 0 if snakemake.args_to_api(arguments, parser) else 1
+
+
+def _run(config: Config, parser: ArgumentParser, arguments: Namespace, command: str) -> int:
+    paths = RunPaths(config.outdir)
+    if not all(path.exists() for path in input_files(config)):
+        check_config(config)  # Snakemake would name only the missing file, and not the other problems
+    check_outdir(plan_run(config, {}))
+    lock_outdir(paths)
+    remove_damaged_work(paths)
+    _hand_over(config, paths.work, arguments)
+    published_before = _publication_time(paths)
+
+    os.environ[FAILURES_ARE_SHOWN] = "1"
+    paths.logs.mkdir(exist_ok=True)
+    with paths.progress_log.open("a", encoding="utf-8") as log:
+        print(command, file=log, flush=True)
+        progress = Progress(log, shown=not _any_given(arguments, _SNAKEMAKES_OWN_OUTPUT))
+        arguments.logger = [*arguments.logger, progress.as_plugin()]
+        stop = _Stop(progress)
+        try:
+            succeeded = snakemake.args_to_api(arguments, parser)
+        except KeyboardInterrupt:
+            succeeded = False
+        finally:
+            progress.close()
+            _cancel_timers()
+        progress.note("The run succeeded." if succeeded else "The run did not finish.")
+    if succeeded:
+        return 0
+    click.echo("Stopped. Run the same command again to resume." if stop.signal else _failures(progress), err=True)
+    if published_before and published_before == _publication_time(paths):
+        click.echo(f"{paths.root} still holds the results of the last run that finished.", err=True)
+    return 128 + stop.signal if stop.signal else 1
+
+
+def _publication_time(paths: RunPaths) -> int | None:
+    provenance = paths.root / PROVENANCE.file
+    if provenance.exists() and not (paths.root / UNFINISHED).exists():
+        return provenance.stat().st_mtime_ns
+    return None
+
+
+def _cancel_timers() -> None:
+    """The scheduler leaves one behind, which would hold up the exit by a second."""
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
+
+
+class _Stop:
+    """Ends the run and its jobs on Ctrl-C, on SIGTERM, and when the terminal closes."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.signal = progress, 0
+        self.listen()
+        on_start.append(self.listen)  # Snakemake's scheduler takes SIGTERM, and would wait for the running jobs
+
+    def listen(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self._handle)
+
+    def _handle(self, number: int, _: object) -> None:
+        if self.signal:
+            os._exit(128 + number)
+        self.signal = number
+        self.progress.say("Stopping the run, and cancelling its jobs.")
+        kill_descendants()
+        raise KeyboardInterrupt
+
+
+def _failures(progress: Progress) -> str:
+    """The cause that each failed job logged; or, where no job did, Snakemake's own errors."""
+    causes: dict[str, Path] = {}
+    for log in dict.fromkeys(job.log for job in progress.failed if job.log):
+        text = log.read_text(encoding="utf-8") if log.is_file() else ""
+        if not text.endswith(f"{FINISHED}\n"):  # a retry may have succeeded
+            causes.setdefault(text.partition("\nERROR: ")[2].partition("\nTraceback")[0].strip() or _NO_MESSAGE, log)
+    explained = [f"Error: {cause}\nLog: {log}" for cause, log in causes.items()]
+    if not causes or _NO_MESSAGE in causes:
+        explained += dict.fromkeys(progress.errors)
+    return "\n".join(explained)

@@ -7,32 +7,31 @@ from pathlib import Path
 from typing import Any
 
 import click
-import yaml
 
 from cytoshift.config.base import Section
 from cytoshift.config.simulation import ExperimentParameters, StudyParameters
 from cytoshift.errors import UserError
-from cytoshift.io.output import write_text
+from cytoshift.simulate.folder import Writer, write_simulation
 
 _PATH = click.Path(path_type=Path)
-_BANNER = "# A simulated study, written by cytoshift.\n"
 
 
-def write_simulation(folder: Path, write: Callable[[Path], dict[str, Any]]) -> None:
-    """Paths in the config are absolute, so that it runs from any folder."""
-    target = folder / "config.yaml"
-    ours = target.is_file() and target.read_bytes().startswith(_BANNER.encode())
-    if not ours and any((folder / name).exists() for name in ("config.yaml", "clones", "composition")):
-        raise UserError(f"{folder}: it holds files that the simulation would overwrite. Name a new folder.")
-    write_text(target, _BANNER)
-    sections = {"outdir": str(folder.absolute() / "results")} | write(folder.absolute())
-    write_text(target, _BANNER + yaml.safe_dump(sections, sort_keys=False, allow_unicode=True, width=1000))
-    click.echo(f"Wrote {target}. Next: cytoshift run {shlex.quote(str(target))}")
+def save_simulation(folder: Path, write: Writer) -> None:
+    config = write_simulation(folder, write)
+    click.echo(f"Wrote {config}. Next: cytoshift run {shlex.quote(str(config))}")
 
 
 def _kind(parameters: type[Section], name: str) -> Any:
     """list, dict or None."""
     return dict if name == "proportions" else typing.get_origin(parameters.model_fields[name].annotation)
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(f"{key}={inner}" for key, inner in value.items())
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return "" if value is None else str(value)
 
 
 def _options(parameters: type[Section]) -> Callable[[Any], Any]:
@@ -41,10 +40,9 @@ def _options(parameters: type[Section]) -> Callable[[Any], Any]:
         for name, field in reversed(parameters.model_fields.items()):
             kind = _kind(parameters, name)
             metavar = {list: "A,B,...", dict: "NAME=VALUE,..."}.get(kind, "VALUE")
-            default = field.default
-            if kind:
-                default = ",".join(f"{key}={default[key]}" if kind is dict else str(key) for key in default or ())
-            text = (field.description or "").replace("`", "") + f" [default: {default}]" * (default != "")
+            text = (field.description or "").replace("`", "")
+            if default := _as_typed(field.default):
+                text += f" [default: {default}]"
             flag: dict[str, Any] = (
                 {"is_flag": True, "default": None} if field.annotation is bool else {"metavar": metavar}
             )
@@ -80,7 +78,7 @@ def clones(folder: Path, like: Path | None, h5: bool, seed: int, **options: Any)
     parameters = ExperimentParameters.parse(_given(ExperimentParameters, options), "simulate clones")
     template = make_template(parameters, seed, open_matrix(MatrixInputs(matrix=[like])) if like else None)
     blueprint = design_experiment(template, parameters, seed)
-    write_simulation(folder, lambda root: {"clones": write_experiment(blueprint, root / "clones", seed, h5)})
+    save_simulation(folder, lambda root: {"clones": write_experiment(blueprint, root / "clones", seed, h5)})
 
 
 @click.command()
@@ -88,7 +86,7 @@ def clones(folder: Path, like: Path | None, h5: bool, seed: int, **options: Any)
 @click.option("--like", type=_PATH, help="A run's outdir, to take proportions and variability from its first fit.")
 def composition(folder: Path, like: Path | None, seed: int, **options: Any) -> None:
     """Counts of cell types in groups of samples."""
-    from cytoshift.report.api import load_results
+    from cytoshift.results.folder import load_results
     from cytoshift.simulate.composition import simulate_composition
     from cytoshift.simulate.write import write_study
 
@@ -96,4 +94,4 @@ def composition(folder: Path, like: Path | None, seed: int, **options: Any) -> N
     if like and fit is None:
         raise UserError(f"{like}: that run has no composition analysis. Name the outdir of one that has.")
     study = simulate_composition(fit, seed, **_given(StudyParameters, options))
-    write_simulation(folder, lambda root: {"composition": write_study(study, root / "composition")})
+    save_simulation(folder, lambda root: {"composition": write_study(study, root / "composition")})

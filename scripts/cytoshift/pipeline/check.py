@@ -7,8 +7,8 @@ from cytoshift.config.power import Power
 from cytoshift.config.run import Config
 from cytoshift.config.simulation import EIGHT_TYPES, require_types
 from cytoshift.errors import Problems, UserError, examples
-from cytoshift.pipeline.outdir import refuse_inputs_among_results
-from cytoshift.pipeline.steps import input_files, shard_count
+from cytoshift.pipeline.inputs import input_files
+from cytoshift.pipeline.steps.clones import shard_count
 
 
 def check_config(config: Config, read_counts: bool = True) -> list[str]:
@@ -22,8 +22,6 @@ def check_config(config: Config, read_counts: bool = True) -> list[str]:
             from cytoshift.composition.fit.cmdstan import named_cmdstan
 
             named_cmdstan(config.cmdstan)
-    with problems.collect():
-        refuse_inputs_among_results(config)
     with problems.collect():
         planned = _check_power(config, config.power) if config.power else []
     with problems.collect():

@@ -4,7 +4,7 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-from cytoshift.layout import FORMAT_VERSION
+from cytoshift.results.files import FORMAT_VERSION
 
 _PACKAGES = ("cmdstanpy", "arviz", "numpy", "scipy", "pandas", "numba", "anndata", "pyarrow", "matplotlib")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cytoshift.pipeline.steps import megabytes
+from cytoshift.pipeline.inputs import megabytes
 
 _GZIP_RATIO = 4
 

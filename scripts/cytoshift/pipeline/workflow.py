@@ -1,96 +1,114 @@
-"""What the Snakefiles ask of the library: the checked config, paths and commands."""
+"""What the Snakefile asks of the library. Nothing here writes a file."""
 
+import os
+import re
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cytoshift.config.base import Section
-from cytoshift.config.composition import DRAWS_OF_LARGE_STUDIES
+from snakemake.utils import update_config
+
+from cytoshift.config.file import read_config
 from cytoshift.config.run import Config
 from cytoshift.errors import UserError
-from cytoshift.layout import COMPOSITION_TABLES, Layout
+from cytoshift.io.output import read_json
 from cytoshift.locations import PACKAGE
-from cytoshift.pipeline.outdir import claim_outdir
-from cytoshift.pipeline.steps import all_input_files, input_files, shard_count
-from cytoshift.results.bundle import load_values
+from cytoshift.pipeline.checksums import Checksums, checksums
+from cytoshift.pipeline.inputs import input_files
+from cytoshift.pipeline.outdir.ownership import is_foreign, vouched_files
+from cytoshift.pipeline.paths import RunPaths
+from cytoshift.pipeline.plan import Step
+from cytoshift.pipeline.processes import RUN_VARIABLE
+from cytoshift.pipeline.steps import plan_run
+from cytoshift.results.files import MANIFEST
 
-LARGEST_TSV_ROWS = 1_000_000
+# What a program that runs the workflow in its own process wants done just before the first job.
+on_start: list[Callable[[], None]] = []
 
 
 class Run:
-    def __init__(self, config: Config, own_environments: bool = False) -> None:
-        self.config, self.out = config, Layout(config.outdir)
-        self.python = "python" if own_environments else sys.executable
-        # A single unnamed analysis has no folder of its own, and so no wildcard.
-        self.analysis = "{analysis}" if any(config.analyses) else ""
-        self.shards = range(shard_count(config.clones) if config.clones else 0)
+    def __init__(self, values: Mapping[str, Any], workflow: Any) -> None:
+        """Made whenever the Snakefile is read: in the main process, and again in each job that a cluster runs."""
+        self._is_module = not workflow.modifier.is_main_snakefile()
+        deployment = {method.name for method in workflow.deployment_settings.deployment_method}
+        with exit_on_user_error():
+            if "APPTAINER" in deployment:
+                raise UserError(
+                    "cytoshift's rules have no container, so they cannot be deployed with apptainer. Leave that "
+                    "option out, or run cytoshift itself inside a container."
+                )
+            self.config = self._read(values, workflow)
+        self.plan = plan_run(self.config, self._input_checksums(workflow))
+        self.paths = self.plan.paths
 
-    def job(self, name: str) -> Callable[[Any], str]:
-        return lambda wildcards: shlex.join([self.python, "-P", str(PACKAGE / "jobs" / "launch.py"), name])
+        self._python = "python" if "CONDA" in deployment else sys.executable
+        os.environ[RUN_VARIABLE] = str(os.getpid())
 
-    def files(self, section: Section | None = None, kind: type[Section] | None = None) -> list[str]:
-        paths = input_files(section, *kind.model_fields) if section and kind else all_input_files(self.config)
-        return list(map(str, paths))
+        self.manifest = self.plan.step("publish").folder / "manifest.json"
+        self.published = self._published()
 
-    def chains(self, wildcards: Any, attempt: int | None = None) -> list[Path]:
-        name = wildcards.get("analysis", "")
-        count = self.config.analyses[name].chains
-        return [self.out.chain(name, attempt or wildcards.round, chain) for chain in range(1, count + 1)]
+    def command(self, wildcards: Any) -> str:
+        """`cytoshift` by its path, so that it also runs in a conda environment that holds only the dependencies."""
+        return shlex.join([self._python, "-P", str(PACKAGE / "__main__.py")])
 
-    def chain_length(self, wildcards: Any) -> float:
-        """In thousands of draws."""
-        draws = self.config.analyses[wildcards.get("analysis", "")].draws
-        return int(wildcards.round) * (DRAWS_OF_LARGE_STUDIES if draws == "auto" else draws) / 1000
+    def _read(self, values: Mapping[str, Any], workflow: Any) -> Config:
+        files = list(map(Path, workflow.configfiles))
+        if files and not self._is_module:
+            values = {}  # Snakemake's own reading turns a label such as 010 into 8
+            for path in files:
+                update_config(values, read_config(path))
+            update_config(values, workflow.config_settings.config)
+        return Config.parse(values, ", ".join(map(str, files)) or "config")
 
-    def accepted_fit(self, wildcards: Any, checkpoints: Any) -> list[Path]:
-        """The diagnosis and chains of the first attempt that converged, or else of the last one allowed."""
-        last = self.config.analyses[wildcards.get("analysis", "")].max_attempts
-        for attempt in range(1, last + 1):
-            diagnosis = Path(checkpoints.diagnose_chains.get(**dict(wildcards.items()), round=attempt).output[0])
-            if not _saved(diagnosis)["failures"]:
-                break
-        return [diagnosis, *self.chains(wildcards, attempt)]
+    def _input_checksums(self, workflow: Any) -> Checksums:
+        checks = (RunPaths(self.config.outdir).work / "check_inputs").glob("*/settings.json")
+        latest = max(checks, key=lambda path: path.stat().st_mtime_ns, default=None)
+        known: Checksums = read_json(latest)["files"] if latest else {}
+        if self._is_module and not workflow.is_main_process:
+            return known  # other rules may have made the inputs since the run was planned
+        return checksums(input_files(self.config), known)
 
-    def clone_tables(self, checkpoints: Any) -> list[Path]:
-        if not self.config.clones:
-            return []
-        pairs = _saved(Path(checkpoints.gather_shards.get().output.bundle))["facts"]["pairs"]
-        return [self.out.clones("results.tsv")] * (pairs <= LARGEST_TSV_ROWS)
+    def new_settings(self, steps: list[Step]) -> dict[str, Any]:
+        """By their paths. Those that exist have no rule, so a step waits for the check only when it is new."""
+        return {
+            str(step.settings_file): {
+                "settings": step.settings,
+                "files": self.plan.checksums_of(step.files),
+                "files_may_change": self._is_module,
+            }
+            for step in steps
+            if not step.settings_file.exists()
+        }
 
-    def targets(self) -> list[Path]:
-        """Every result that is known in advance, so that a deleted one is made again."""
-        out, power = self.out, self.config.power
-        names = ["counts.tsv", "posterior.nc", *(f"{table}.tsv" for table in COMPOSITION_TABLES)]
-        paths = [out.composition(analysis, name) for analysis in self.config.analyses for name in names]
-        if self.config.clones:
-            paths += map(out.clones, ("results.parquet", "significant.tsv", "dispersion.tsv", "null_checks.tsv"))
-        paths += [out.power(kind) for kind in ("clones", "composition") if power and getattr(power, kind)]
-        return [*paths, out.root / "report.html", out.root / "provenance.json", out.work / "finished"]
+    def _published(self) -> dict[str, Path]:
+        """If the results folder holds this very run: its files, each with the output that it is a copy of."""
+        if not self.manifest.exists():
+            return {}
+        outputs = [output for step in self.plan.steps for output in step.published().values()]
+        origins = read_json(self.manifest)["origins"]
+        return {name: outputs[origin] for name, origin in origins.items()} | {MANIFEST: self.manifest}
 
-    def bundles(self) -> list[Path]:
-        config, power = self.config, self.config.power
-        names = ["clones", "null_checks"] * bool(config.clones)
-        names += [f"{kind}_power" for kind in ("clones", "composition") if power and getattr(power, kind)]
-        return [self.out.bundle("composition", name) for name in config.analyses] + [
-            self.out.bundle(name) for name in names
-        ]
-
-
-def _saved(bundle: Path) -> Any:
-    return load_values(bundle)
+    def result_sources(self) -> dict[str, Path]:
+        """The result files that a rule may make. Snakemake deletes a job's outputs, so a user's file is none."""
+        sources = {name: output for step in self.plan.steps for name, output in step.known_results().items()}
+        sources |= self.published
+        vouched = vouched_files(self.paths)
+        return {name: output for name, output in sources.items() if not is_foreign(self.paths.root, name, vouched)}
 
 
-def start(values: Mapping[str, Any], workflow: Any) -> Run:
-    """Called once from the Snakefile, in the main process and again in each job that a cluster runs."""
-    source = ", ".join(map(str, workflow.configfiles)) or "config"
-    methods = {method.name for method in workflow.deployment_settings.deployment_method}
+def any_of(names: Mapping[str, object]) -> str:
+    """A wildcard's constraint."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    """Snakemake would bury the message under a traceback."""
     try:
-        run = Run(Config.parse(values, source), own_environments="CONDA" in methods)
-        if workflow.is_main_process:
-            claim_outdir(run.config)
+        yield
     except UserError as error:
-        print(f"Error: {error}", file=sys.__stderr__)
+        print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1) from None
-    return run

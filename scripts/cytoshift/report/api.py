@@ -1,39 +1,12 @@
-"""A run's results and figures, from Python."""
+"""The report's figures, from Python."""
 
-from pathlib import Path
 from typing import Any
 
 from cytoshift.errors import UserError
-from cytoshift.io.output import read_json
-from cytoshift.layout import FORMAT_VERSION, Layout
-from cytoshift.results.clones import CloneAnalysis, CloneResult, NullChecks
+from cytoshift.results.clones import CloneAnalysis
 from cytoshift.results.composition import CompositionResult
 from cytoshift.results.power import PowerResult
 from cytoshift.results.run import RunResults
-
-
-def load_results(outdir: str | Path) -> RunResults:
-    """Opens the output folder of a finished run."""
-    path = Path(outdir) / "provenance.json"
-    if not path.is_file():
-        raise UserError(f"{outdir}: it has no provenance.json, so it is not the outdir of a finished run.")
-    record = read_json(path)
-    if record["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{outdir}: it was written by a later cytoshift. Upgrade to open it.")
-    return read_results(Layout(Path(outdir)), record)
-
-
-def read_results(out: Layout, record: dict[str, Any]) -> RunResults:
-    """Only what the recorded config asks for, whatever else earlier runs left in the folder."""
-    config = record["config"]
-    names = list(config["composition"].get("analyses", [""])) if "composition" in config else []
-    return RunResults(
-        provenance=record,
-        composition={name: CompositionResult.load(out.bundle("composition", name)) for name in names},
-        clones=CloneResult.load(out.bundle("clones")) if "clones" in config else None,
-        checks=NullChecks.load(out.bundle("null_checks")) if "clones" in config else None,
-        power={kind: PowerResult.load(out.bundle(f"{kind}_power")) for kind in config.get("power", {})},
-    )
 
 
 def figures(result: Any) -> dict[str, Any]:

@@ -49,6 +49,14 @@ def provide_model(cmdstan: Path | None = None) -> CompiledModel:
     return CompiledModel(home, executable)
 
 
+def recorded_model(record: dict[str, str]) -> CompiledModel:
+    """The model that the run compiled, wherever this job's own cache would be. It is made again if it is gone."""
+    model = CompiledModel(Path(record["cmdstan"]), Path(record["executable"]))
+    if model.executable.exists():
+        return model
+    return provide_model(model.cmdstan if model.cmdstan.exists() else None)
+
+
 def cmdstan_version(home: Path) -> str:
     return (home / "makefile").read_text().partition("CMDSTAN_VERSION :=")[2].split()[0]
 

@@ -1,1 +1,0 @@
-"""One thin adapter for each rule: read, call the library, write."""

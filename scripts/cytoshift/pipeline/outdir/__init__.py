@@ -1,0 +1,1 @@
+"""The results folder. cytoshift changes or removes only files that it wrote, and as it wrote them."""
