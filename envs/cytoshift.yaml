@@ -13,6 +13,7 @@ dependencies:
       - h5netcdf==1.9.0
       - h5py==3.16.0
       - isal==1.9.1
+      - itables==2.9.1
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - natsort==8.4.0
@@ -22,6 +23,7 @@ dependencies:
       - pandas==3.1.2
       - platformdirs==4.16.0
       - psutil==7.2.2
+      - plotly==7.3.0
       - py-rattler==0.30.0
       - pyarrow==27.0.0
       - pydantic==2.14.4

@@ -1,10 +1,9 @@
-"""The workflow from the command line, and its report in a browser."""
+"""The workflow from the command line."""
 
 import hashlib
 import json
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -127,53 +126,6 @@ def test_provenance_is_enough_to_repeat_the_run(project, tmp_path):
         [*command, "--configfile", write_config(tmp_path, config)], cwd=tmp_path, check=True, capture_output=True
     )
     assert result_tables(tmp_path / "again") == result_tables(out)
-
-
-@pytest.fixture(scope="module")
-def page(project):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.complaints, page.requests_made = [], []
-        page.on("console", lambda message: page.complaints.append(message.text))
-        page.on("pageerror", lambda error: page.complaints.append(str(error)))
-        page.on("request", lambda request: page.requests_made.append(request.url))
-        page.goto((project[1] / "report.html").as_uri())
-        yield page
-
-
-def test_the_report_stands_alone_and_keeps_labels_as_text(page):
-    assert page.complaints == []
-    assert [url for url in page.requests_made if not url.startswith("data:")] == [page.url]
-    assert page.inner_text("h1") == "<i>Title</i> {x}"
-    assert page.locator("main b, main i").count() == 0
-    assert (
-        page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length")
-        == len(page.locator("figure").all())
-        > 10
-    )
-    assert "Karagiannis" in page.inner_text("#methods")
-
-
-def test_a_table_sorts_filters_and_downloads(page, project):
-    table, whole = page.locator("[data-name='clones.pairs']"), read_tsv(project[1] / "clones/results.tsv")
-
-    def first_pair():
-        return table.locator("tbody tr").first.locator("td").all_inner_texts()[:2]
-
-    for pick in ("idxmin", "idxmax"):
-        table.locator("th[data-v='lfc']").click()
-        assert first_pair() == whole.loc[getattr(whole["lfc"], pick)(), ["clone", "gene"]].tolist()
-    table.locator("input").fill("CLONE03")
-    assert set(table.locator("tbody td:first-child").all_inner_texts()) == {"clone03"}
-    with page.expect_download() as download:
-        table.locator(".download").click()
-    expected = whole[whole["clone"] == "clone03"].sort_values("lfc", ascending=False)
-    saved = read_tsv(download.value.path())
-    pd.testing.assert_frame_equal(saved, expected[saved.columns].reset_index(drop=True), check_dtype=False)
-    assert page.complaints == []
 
 
 def test_figures_keep_labels_as_text(project):

@@ -4,6 +4,7 @@ REPORT = RuleFiles(PLAN, "report")
 rule report:
     input:
         results=[step.folder / "result.zip" for step in PLAN.steps if step.bundle],
+        clone_tables=REPORT.output_of("gather_shards", "tables"),
         checksums=REPORT.output_of("check_inputs", "checksums.json"),
         model=REPORT.output_of("compile_model", "model.json"),
         settings=REPORT.settings,
@@ -23,4 +24,5 @@ rule report:
         cytoshift=RUN.command,
     shell:
         "{params.cytoshift} step report --settings {input.settings:q} --log {log:q}"
-        " --results {input.results:q} --checksums {input.checksums:q} --model {input.model:q} --output {output:q}"
+        " --results {input.results:q} --clone-tables {input.clone_tables:q}"
+        " --checksums {input.checksums:q} --model {input.model:q} --output {output:q}"

@@ -14,28 +14,24 @@ def figures(result: Any) -> dict[str, Any]:
 
     `result` is what `load_results`, `compare_composition`, `analyse_clones` or a power function returned.
     """
-    import matplotlib as mpl
+    from cytoshift.report.charts.still import as_figure
+    from cytoshift.report.clones.section import clone_parts
+    from cytoshift.report.composition.samples import type_colours
+    from cytoshift.report.composition.section import composition_parts
+    from cytoshift.report.contents import sections
+    from cytoshift.report.power.section import power_part
+    from cytoshift.report.section import charts_by_name, charts_in
 
-    from cytoshift.report import sections
-    from cytoshift.report.drawing import STYLE, Plot
-
-    with mpl.rc_context(STYLE):
-        if isinstance(result, RunResults):
-            by_prefix = {f"{section.key}.": section.parts for section in sections.sections(result)}
-        elif isinstance(result, CompositionResult):
-            by_prefix = {"": sections.composition_parts(result, sections.type_colours([result]))}
-        elif isinstance(result, PowerResult):
-            by_prefix = {"": {"": sections.power_parts(result)}}
-        elif isinstance(result, CloneAnalysis):
-            by_prefix = {"": sections.clone_parts(result.summary, result.checks)}
-        else:
-            raise UserError(
-                f"figures: cannot draw a {type(result).__name__}. For clones, pass what analyse_clones returns."
-            )
-    return {
-        prefix + item.name: item.figure
-        for prefix, parts in by_prefix.items()
-        for items in parts.values()
-        for item in items
-        if isinstance(item, Plot)
-    }
+    if isinstance(result, RunResults):
+        return {name: as_figure(chart) for name, chart in charts_by_name(sections(result)).items()}
+    if isinstance(result, CompositionResult):
+        parts = composition_parts(result, type_colours([result]))
+    elif isinstance(result, PowerResult):
+        parts = [power_part(result)]
+    elif isinstance(result, CloneAnalysis):
+        parts = clone_parts(result.summary, result.checks)
+    else:
+        raise UserError(
+            f"figures: cannot draw a {type(result).__name__}. For clones, pass what analyse_clones returns."
+        )
+    return {chart.name: as_figure(chart) for chart in charts_in(parts)}

@@ -13,6 +13,7 @@ from cytoshift.results.folder import assemble_results
 
 def run(
     results: Inputs,
+    clone_tables: OptionalInput,
     checksums: Input,
     model: OptionalInput,
     output: Output,
@@ -26,7 +27,7 @@ def run(
     record = provenance(config, read_json(checksums), versions)
     paths = dict(zip(bundles, results, strict=True))
     found = assemble_results(record, lambda kind, name: kind.load(paths[name]))
-    html, figures = build_page(found)
+    html, figures = build_page(found, clone_tables)
     for name, svg in figures.items():
         write_text(output / FIGURES / f"{name}.svg", svg)
     write_json(output / PROVENANCE.file, record)

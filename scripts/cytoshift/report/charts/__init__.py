@@ -1,0 +1,1 @@
+"""A figure is described once (`shapes`), and drawn from that by matplotlib (`still`) and by Plotly (`live`)."""

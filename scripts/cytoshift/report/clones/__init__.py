@@ -1,0 +1,1 @@
+"""The section on gene expression in clones or under guides."""

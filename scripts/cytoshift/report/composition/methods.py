@@ -1,0 +1,47 @@
+"""The methods text of a composition analysis."""
+
+from cytoshift.report.references import adjustment
+from cytoshift.results.composition import CompositionResult
+
+
+def composition_methods(fit: CompositionResult, formula: str, cmdstan: str) -> list[str]:
+    facts = fit.facts
+    sampling = (
+        f"{facts['chains']} Markov chains of {facts['draws']:,} draws were sampled with Stan (CmdStan {cmdstan}; "
+        "Carpenter et al. 2017), and checked by rank-normalised R-hat and effective sample size (Vehtari et al. 2021), "
+        "by divergences and by Geweke's diagnostic (Geweke 1992)."
+    )
+    if not fit.converged:
+        sampling += " They failed these checks."
+    sentences = [
+        f"Counts of {fit.counts.shape[1]} cell types in {len(fit.counts):,} samples were modelled by Bayesian "
+        f"multinomial regression without a reference cell type (Karagiannis et al. 2023), with the formula {formula}.",
+        _priors(fit),
+        sampling,
+    ]
+    if len(fit.effects):
+        sentences += [_baselines(fit), _tests(fit)]
+    return [" ".join(sentences)]
+
+
+def _priors(fit: CompositionResult) -> str:
+    if fit.facts["model"] == "multinomial":
+        return "As published, the model had no variation between samples, and normal priors of SD 31.6 on coefficients."
+    return (
+        "The model was extended with an effect of each sample on each cell type, from a symmetric hyperbolic "
+        "distribution whose log SD was partly pooled over types and groups, around a mean with a normal prior "
+        "(mean log 0.4, SD 1). Differences between groups had normal priors of SD 3 on the natural-log scale."
+    )
+
+
+def _baselines(fit: CompositionResult) -> str:
+    compared = fit.effects.drop_duplicates(["term", "baseline"]).groupby("term", sort=False)["baseline"]
+    return "The baseline was " + "; ".join(f"{' or '.join(own)} for {term}" for term, own in compared) + "."
+
+
+def _tests(fit: CompositionResult) -> str:
+    return (
+        "A cell type's effect was its change in log abundance minus a robust mean of the other types' changes. "
+        "Two-sided p-values came from its posterior mean and SD, and within each term they were "
+        f"{adjustment('BH', fit.facts['fdr'])}."
+    )

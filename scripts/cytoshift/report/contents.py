@@ -1,0 +1,38 @@
+"""The report's sections, in order."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cytoshift.report.clones.methods import clone_methods
+from cytoshift.report.clones.section import clone_parts
+from cytoshift.report.composition.methods import composition_methods
+from cytoshift.report.composition.samples import type_colours
+from cytoshift.report.composition.section import composition_parts
+from cytoshift.report.power.section import power_methods, power_part
+from cytoshift.report.section import Section
+from cytoshift.results.run import RunResults
+
+
+def sections(results: RunResults, clone_tables: Path | None = None) -> Iterator[Section]:
+    """`clone_tables` is the folder of the clone analysis's whole tables, which only the look-up needs."""
+    yield from _composition_sections(results)
+    if results.clones and results.checks:
+        parts = clone_parts(results.clones, results.checks, clone_tables)
+        methods = clone_methods(results.clones, results.provenance["config"]["clones"])
+        yield Section("clones", "Gene expression in clones", parts, methods)
+    if results.power:
+        parts = [power_part(power) for power in results.power.values()]
+        yield Section("power", "Power", parts, power_methods(results.power))
+
+
+def _composition_sections(results: RunResults) -> Iterator[Section]:
+    colours = type_colours(list(results.composition.values()))
+    for name, fit in results.composition.items():
+        config, parts = results.provenance["config"]["composition"], composition_parts(fit, colours)
+        formula = config["analyses"][name]["formula"] if name else config["formula"]
+        methods = composition_methods(fit, formula, results.provenance["versions"]["cmdstan"])
+        if name:
+            methods[0] = f"Analysis {name}: {methods[0]}"
+            yield Section(f"composition.{name}", f"Cell-type abundance: {name}", parts, methods)
+        else:
+            yield Section("composition", "Cell-type abundance", parts, methods)
