@@ -13,7 +13,7 @@ from cytoshift.clones.design.strata import lay_out_cells
 from cytoshift.clones.test.dispersion import dispersion_table
 from cytoshift.clones.test.engine import Pairs, compare_pairs
 from cytoshift.clones.test.experiment import Experiment
-from cytoshift.clones.test.kernels.scores import empty_scores, fill_scores
+from cytoshift.clones.test.kernels.pairs import fit_null
 from cytoshift.config.clones import TestOptions
 from cytoshift.io.matrices.h5ad import from_anndata
 from cytoshift.io.matrices.matrix import Matrix
@@ -125,15 +125,14 @@ def permutations(data):
         store = store_in_memory(Matrix([from_anndata(adata, None)]).slabs(), *adata.shape)
         layout = lay_out_cells(store.depth)
         table = dispersion_table(store, layout)
-        strata, ratios = len(layout.stratum_group), []
+        ratios = []
         for size in (2, 5, 12, 30, 150):
             for mean in (0.08, 0.3, 1, 3, 15):
                 gene = np.abs(np.log(table["mu"].clip(1e-9) / mean)).argmin()
                 experiment = Experiment(store, layout, None, table["theta"].to_numpy())
-                scores = empty_scores(len(layout.depth), strata)
-                fill_scores(*experiment.null_fit(gene), table["theta"][gene], layout, scores)
+                scores = fit_null(store, gene, table["theta"][gene], layout).scores
                 sets = _random_sets(layout, rng.choice(layout.stratum, size, replace=False), rng)
-                sums = scores.of_cell[sets].sum(1)
+                sums = scores[sets].sum(1)
                 ranks = np.array([100, 300, 1000, 10_000, 100_000])
                 chosen = np.argsort(sums)[np.r_[ranks, -ranks]]
                 exact = np.r_[

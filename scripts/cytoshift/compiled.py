@@ -1,25 +1,103 @@
-"""The decorator for numba kernels, with a cache that also works from a read-only install."""
+"""The decorators for numba kernels, and their cache.
+
+numba's own cache has two faults. It notices an edit only in a kernel's own file, not in the kernels that it calls,
+and it ignores a folder that it cannot write to. Here a module's kernels have a folder named after all of their code.
+"""
 
 import hashlib
-import os
-from typing import Any
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numba
 from llvmlite.binding import get_host_cpu_features
+from numba.core import caching
+from numba.extending import register_jitable
 
 from cytoshift.locations import PACKAGE, cache_folder
 
-# numba notices a change only in a kernel's own file, not in the kernels it calls, so key on all of them.
-_SOURCES = [path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))]
-_CODE = b"".join(source for source in _SOURCES if b"cytoshift.compiled import" in source)
-# Nodes with different processors may compile at the same moment, and must not write to one index.
-_DIGEST = hashlib.sha256(_CODE + get_host_cpu_features().flatten().encode()).hexdigest()[:16]
-if "NUMBA_CACHE_DIR" not in os.environ:
-    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _DIGEST)  # type: ignore[attr-defined]
-
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
-_OPTIONS: Any = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
-kernel = numba.njit(**_OPTIONS)
-# For kernels that allocate nothing and are called for every pair: counting references to each array that is
-# passed would take as long as their arithmetic.
-inner_kernel = numba.njit(**_OPTIONS | {"_nrt": False})
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,
+}
+_IMPORT = re.compile(r"^from cytoshift\.([\w.]+) import", re.MULTILINE)
+_COMPILED_CODE = re.compile(r"^from (cytoshift\.compiled|numba\S*) import", re.MULTILINE)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """For a kernel that Python calls. It is cached, and lets other threads run."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return compiled
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """For a kernel that only kernels call, and that allocates nothing. It is cached as a part of its callers.
+
+    Counting references to each array that is passed would take as long as the arithmetic.
+    """
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
+
+
+def inline_kernel(function: Callable[..., Any]) -> Any:
+    """For an inner kernel so short that a call would cost more than its work."""
+    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+
+
+def compiled_sources(path: Path) -> set[Path]:
+    """A module's file, and those of all the compiled code that it imports, directly or not."""
+    sources = {path}
+    for module in _IMPORT.findall(_text(path)):
+        imported = PACKAGE / f"{module.replace('.', '/')}.py"
+        if imported.is_file() and _COMPILED_CODE.search(_text(imported)):
+            sources |= compiled_sources(imported)
+    return sources
+
+
+@cache
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+@cache
+def _digest(path: Path) -> str:
+    code = sorted(_text(source) for source in compiled_sources(path))
+    # Nodes with different processors may compile at the same moment, and must not write to one index.
+    machine = [numba.__version__, get_host_cpu_features().flatten()]
+    return hashlib.sha256("".join(code + machine).encode()).hexdigest()[:16]
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, path: Path) -> None:
+        self._py_file = path
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> Self:
+        return cls(Path(py_file))
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / "kernels" / f"{self._py_file.stem}-{_digest(self._py_file)}")
+
+    def get_source_stamp(self) -> str:
+        return _digest(self._py_file)
+
+    def get_disambiguator(self) -> str:
+        return "kernel"
+
+
+class _Files(caching.CompileResultCacheImpl):
+    _locator_classes: ClassVar[list[Any]] = [_Locator]  # type: ignore[misc]
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Files
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """A kernel that a read-only cache lacks is compiled for this process alone."""
+        with suppress(OSError):
+            super().save_overload(sig, data)

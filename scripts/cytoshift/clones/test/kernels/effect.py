@@ -1,9 +1,14 @@
-"""The negative-binomial fit of one pair, at the cost of the clone's size.
+"""The negative-binomial fit of one clone, at the cost of the clone's size.
 
-Each group of cells has its own rate, and the clone's cells have that rate times a fold change. What the
-other cells contribute is the gene's total over all reference cells, minus the clone's part. Those totals are
-smooth in the rate: with w = 1 / (theta + m), 1 / (theta + m (1 + e)) = w * sum of (-m w e)^k. So one pass
-over the cells gives power series that serve every clone.
+Each group of cells has its own rate, and the clone's cells have that rate times a fold change. The rest of a group
+is its reference cells, whose sums `reference.py` has, minus those of them that are in the clone.
+
+Let a group's clone cells have the score u and the observed information a, and its rest v and b. For a step s in the
+log fold change, Newton's step in the group's log rate is (u + v - a s) / (a + b). Putting that in leaves
+
+    s = sum of [u - a (u + v) / (a + b)]  over  sum of [a b / (a + b)].
+
+The denominator, with expected in place of observed information, is the information of the log fold change.
 """
 
 from typing import NamedTuple
@@ -11,167 +16,167 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoshift.clones.design.strata import CellLayout
-from cytoshift.clones.test.kernels.null_model import step_factor
-from cytoshift.compiled import inner_kernel, kernel
+from cytoshift.clones.test.kernels.lanes import Lanes, Mask, any_of, lane_array, load, spread, store, where
+from cytoshift.clones.test.kernels.null_model import likelihood_sums, plain_sums, step_factor
+from cytoshift.clones.test.kernels.reference import Reference, reference_sums
+from cytoshift.compiled import inner_kernel
 
-TERMS = 6
-_SERIES_REACH = 0.08  # the first term left out is then below 3e-7 of the sum
-# Rows of a group's series: sums over reference cells of y w, m w and y^2 w / m, each times (m w)^k.
-_COUNT, _MEAN, _SQUARE = 0, 1, 2
-# Columns of a group's totals over its reference cells.
-CELLS, COUNTS, EXPECTED, PEARSON, _LARGEST_SHARE = range(5)
-
-
-class Gene(NamedTuple):
-    y: np.ndarray
-    m: np.ndarray
-    series: np.ndarray  # groups x 3 x TERMS
-    totals: np.ndarray  # groups x 5
+_TOLERANCE = 5e-4  # of the last step; the error that it leaves in the fold change is about its square
+_LONGEST_STEP = 3.0
+_NO_RATE = 1e-10  # stands for zero, in a group without a count
 
 
-class Clone(NamedTuple):
-    """Scratch space for the clone at hand: its cells, in a run for each group where it has a comparison."""
+class Runs(NamedTuple):
+    """Scratch space: the clone's cells, in a run for each group where it has a comparison."""
 
-    y: np.ndarray
-    m: np.ndarray
-    reference: np.ndarray
-    run_start: np.ndarray
-    run_group: np.ndarray
+    group: np.ndarray
+    first: np.ndarray
+    stop: np.ndarray
+    inside_start: np.ndarray  # runs of `inside`
+    inside: np.ndarray  # the clone's cells that are reference cells
+    counts: np.ndarray  # of the clone and the rest together
+    own_means: np.ndarray
+    rest_means: np.ndarray
     rate: np.ndarray
-    own_step: np.ndarray
-    coupling: np.ndarray
+    rate_step: np.ndarray  # at a fixed fold change
+    coupling: np.ndarray  # how much of a step in the fold change the rate takes back
 
 
-@kernel
-def expand(gene: Gene, theta: float, layout: CellLayout) -> None:
-    for group in range(len(gene.totals)):
-        cells = slice(layout.group_start[group], layout.group_start[group + 1])
-        y, m, reference = gene.y[cells], gene.m[cells], layout.reference[cells]
-        # Written out term by term, so that the sums stay in vector registers.
-        a0 = a1 = a2 = a3 = a4 = a5 = b0 = b1 = b2 = b3 = b4 = b5 = c0 = c1 = c2 = c3 = c4 = c5 = 0.0
-        number = counts = expected = 0.0
-        for i in range(len(y)):
-            w = reference[i] / (theta + m[i])
-            a, p = y[i] * w, m[i] * w
-            c = a * y[i] / m[i]
-            p2 = p * p
-            p3, p4 = p2 * p, p2 * p2
-            p5 = p4 * p
-            a0, a1, a2, a3, a4, a5 = a0 + a, a1 + a * p, a2 + a * p2, a3 + a * p3, a4 + a * p4, a5 + a * p5
-            b0, b1, b2, b3, b4, b5 = b0 + p, b1 + p2, b2 + p3, b3 + p4, b4 + p5, b5 + p5 * p
-            c0, c1, c2, c3, c4, c5 = c0 + c, c1 + c * p, c2 + c * p2, c3 + c * p3, c4 + c * p4, c5 + c * p5
-            number += reference[i]
-            counts += reference[i] * y[i]
-            expected += reference[i] * m[i]
-        sums = ((a0, a1, a2, a3, a4, a5), (b0, b1, b2, b3, b4, b5), (c0, c1, c2, c3, c4, c5))
-        for row in range(3):
-            for k in range(TERMS):
-                gene.series[group, row, k] = sums[row][k]
-        totals = gene.totals[group]
-        totals[CELLS], totals[COUNTS], totals[EXPECTED] = number, counts, expected
-        totals[_LARGEST_SHARE] = min(b5 ** (1 / TERMS), 1.0)  # a norm, so no m w exceeds it
-        # The null model is fitted to all cells, so control cells may have a rate of their own.
-        rate = counts / expected if number < len(y) else 1.0
-        totals[PEARSON] = 0.0
-        for _ in range(30 if counts else 0):
-            score, information, _, totals[PEARSON] = _reference_sums(gene, layout, group, rate, theta)
-            if abs(score) < 1e-4 * information:
-                break
-            rate *= step_factor(score / information)
+def empty_runs(layout: CellLayout) -> Runs:
+    groups = len(layout.group_start) - 1
+    return Runs(
+        group=np.empty(groups, np.int64),
+        first=np.empty(groups, np.int64),
+        stop=np.empty(groups, np.int64),
+        inside_start=np.zeros(groups + 1, np.int64),
+        inside=np.empty(len(layout.depth), np.int32),
+        counts=lane_array(groups),
+        own_means=lane_array(groups),
+        rest_means=lane_array(groups),
+        rate=lane_array(groups),
+        rate_step=lane_array(groups),
+        coupling=lane_array(groups),
+    )
 
 
 @inner_kernel
-def _sums(
-    y: np.ndarray, m: np.ndarray, weight: np.ndarray, first: int, stop: int, rate: float, theta: float
-) -> tuple[float, float, float, float]:
-    """Score, observed information, expected information and Pearson's sum of some cells at a rate."""
-    score = observed = expected = pearson = 0.0
-    for i in range(np.uint64(first), np.uint64(stop)):
-        mean = m[i] * rate
-        inverse = 1.0 / (theta + mean)
-        w = weight[i] * inverse
-        score += (y[i] - mean) * w
-        observed += (y[i] + theta) * mean * inverse * w
-        expected += mean * w
-        pearson += (y[i] - mean) ** 2 * w / mean
-    return theta * score, theta * observed, theta * expected, theta * pearson
+def start_fit(
+    tile: np.ndarray, cells: np.ndarray, layout: CellLayout, reference: Reference, runs: Runs
+) -> tuple[int, Lanes, Lanes, Mask]:
+    """Fills the runs. Returns their number, a starting fold change, an edge, and the lanes that have a comparison.
 
-
-@inner_kernel
-def _series_sums(series: np.ndarray, group: int, rate: float, theta: float) -> tuple[float, float, float, float]:
-    """What `_sums` gives for a group's reference cells, from its series."""
-    count = mean = square = slope = 0.0
-    for k in range(TERMS - 1, -1, -1):
-        slope = slope * (1 - rate) + count - rate * mean
-        count = count * (1 - rate) + series[group, _COUNT, k]
-        mean = mean * (1 - rate) + series[group, _MEAN, k]
-        square = square * (1 - rate) + series[group, _SQUARE, k]
-    score, pearson = count - rate * mean, square / rate - 2 * count + rate * mean
-    return theta * score, theta * rate * (mean + slope), theta * rate * mean, theta * pearson
-
-
-@inner_kernel
-def _reference_sums(
-    gene: Gene, layout: CellLayout, group: int, rate: float, theta: float
-) -> tuple[float, float, float, float]:
-    if abs(rate - 1) * gene.totals[group, _LARGEST_SHARE] < _SERIES_REACH:
-        return _series_sums(gene.series, group, rate, theta)
-    first, stop = layout.group_start[group], layout.group_start[group + 1]
-    return _sums(gene.y, gene.m, layout.reference, first, stop, rate, theta)
-
-
-@inner_kernel
-def fit_pair(
-    gene: Gene,
-    clone: Clone,
-    runs: int,
-    ones: np.ndarray,
-    theta: float,
-    layout: CellLayout,
-    fold: float,
-    free: bool,
-) -> tuple[float, float, float, float, float]:
-    """Newton's method from `fold` and `clone.rate`, for the rates and, if it is `free`, the fold change.
-
-    Returns the fold change, its information, that information's asymmetry, the change in Pearson's sum
-    from the null model, and the clone's expected total at a fold change of one.
+    The start is Mantel and Haenszel's ratio. The edge is -1 where the clone has no count and 1 where the rest has
+    none. The likelihood then has no maximum, and the fold change is the one that half a count more on both sides
+    would give.
     """
-    y, m, inside, run_start, run_group, rates, own_step, coupling = clone
-    totals = gene.totals
-    information = asymmetry = pearson = exposure = 0.0
+    number = stop = 0
+    above = below = spread(0.0)
+    while stop < len(cells):
+        first, group = stop, layout.stratum_group[layout.stratum[cells[stop]]]
+        inside_first = inside_stop = runs.inside_start[number]
+        while stop < len(cells) and cells[stop] < layout.group_start[group + 1]:
+            runs.inside[inside_stop] = cells[stop]
+            inside_stop += layout.reference[cells[stop]] > 0
+            stop += 1
+        if inside_stop - inside_first == reference.cells.start[group + 1] - reference.cells.start[group]:
+            continue
+        own_counts, own_means = plain_sums(tile, cells, first, stop)
+        inside_counts, inside_means = plain_sums(tile, runs.inside, inside_first, inside_stop)
+        rest_counts = load(reference.counts, group) - inside_counts
+        rest_means = load(reference.means, group) - inside_means
+        share = own_means / (own_means + rest_means)
+        above += own_counts * (1.0 - share)
+        below += rest_counts * share
+        runs.group[number], runs.first[number], runs.stop[number] = group, first, stop
+        runs.inside_start[number + 1] = inside_stop
+        store(runs.counts, number, own_counts + rest_counts)
+        store(runs.own_means, number, own_means)
+        store(runs.rest_means, number, rest_means)
+        number += 1
+
+    edge = where(above > 0.0, where(below > 0.0, 0.0, 1.0), -1.0)
+    fold = where(edge == 0.0, above / below, (above + 0.5) / (below + 0.5))
+    for run in range(number):
+        means = fold * load(runs.own_means, run) + load(runs.rest_means, run)
+        store(runs.rate, run, max(load(runs.counts, run) / means, _NO_RATE))
+    return number, fold, edge, above + below > 0.0
+
+
+@inner_kernel
+def finish_fit(
+    tile: np.ndarray,
+    cells: np.ndarray,
+    theta: Lanes,
+    reference: Reference,
+    runs: Runs,
+    number: int,
+    fold: Lanes,
+    free: Mask,
+    active: Mask,
+) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
+    """Newton's method in the active lanes, for the rates and, where it is `free`, the fold change.
+
+    Returns the fold change, its information, that information's asymmetry, the change in Pearson's sum from the
+    reference cells' own, and the clone's expected total at a fold change of one. Other lanes have NaN in the three.
+    """
+    last_information = last_skew = last_pearson = spread(np.nan)
+    two_over_theta = 2.0 / theta
     for _ in range(100):
-        score = curvature = information = asymmetry = pearson = exposure = 0.0
-        for run in range(runs):
-            first, stop, group, rate = run_start[run], run_start[run + 1], run_group[run], rates[run]
-            own = _sums(y, m, ones, first, stop, rate * fold, theta)
-            part = _sums(y, m, inside, first, stop, rate, theta)
-            whole = _reference_sums(gene, layout, group, rate, theta)
-            rest_score, rest_observed = whole[0] - part[0], max(whole[1] - part[1], 1e-12)
-            rest_expected = max(whole[2] - part[2], 1e-12)
+        score = curvature = information = skew = pearson = spread(0.0)
+        for run in range(number):
+            first, stop, group, rate = runs.first[run], runs.stop[run], runs.group[run], load(runs.rate, run)
+            own_score, own_observed, own_expected, own_pearson = likelihood_sums(
+                tile, cells, first, stop, rate * fold, theta
+            )
+            inside_score, inside_observed, inside_expected, inside_pearson = likelihood_sums(
+                tile, runs.inside, runs.inside_start[run], runs.inside_start[run + 1], rate, theta
+            )
+            all_score, all_observed, all_expected, all_pearson = reference_sums(
+                tile, reference, group, rate, theta, active
+            )
+            rest_observed = max(all_observed - inside_observed, 1e-12)
+            rest_expected = max(all_expected - inside_expected, 1e-12)
 
-            inverse = 1.0 / (own[1] + rest_observed)
-            own_step[run], coupling[run] = (own[0] + rest_score) * inverse, own[1] * inverse
-            score += own[0] - own[1] * own_step[run]
-            curvature += rest_observed * coupling[run]
+            inverse = 1.0 / (own_observed + rest_observed)
+            rate_step, coupling = (own_score + all_score - inside_score) * inverse, own_observed * inverse
+            store(runs.rate_step, run, rate_step)
+            store(runs.coupling, run, coupling)
+            score += own_score - own_observed * rate_step
+            curvature += rest_observed * coupling
 
-            share = own[2] / (own[2] + rest_expected)
-            own_skew = 1 - 2 * own[2] / (theta * (stop - first))
-            rest_skew = 1 - 2 * whole[2] / (theta * totals[group, CELLS])
+            # The likelihood's third derivative. A cell's is its information i times 1 - 2 i / theta, and of a step
+            # in the fold change, the clone's mean takes 1 - share and the rest's -share.
+            share = own_expected / (own_expected + rest_expected)
+            own_share = 1.0 - share
+            reference_cells = reference.cells.start[group + 1] - reference.cells.start[group]
+            own_third = own_expected * (1.0 - own_expected * two_over_theta * (1.0 / (stop - first)))
+            rest_third = rest_expected * (1.0 - all_expected * two_over_theta * (1.0 / reference_cells))
+            skew += own_third * own_share * own_share * own_share - rest_third * share * share * share
             information += rest_expected * share
-            asymmetry += own[2] * own_skew * (1 - share) ** 3 - rest_expected * rest_skew * share**3
-            pearson += own[3] + whole[3] - part[3] - totals[group, PEARSON]
-            for i in range(np.uint64(first), np.uint64(stop)):
-                exposure += m[i] * rate
+            pearson += own_pearson + all_pearson - inside_pearson - load(reference.pearson, group)
+        last_information = where(active, information, last_information)
+        last_skew = where(active, skew, last_skew)
+        last_pearson = where(active, pearson, last_pearson)
 
-        step = score / curvature if free else 0.0
-        largest = abs(step)
-        damping = 1.0 / max(1.0, largest / 3)
-        fold *= step_factor(step * damping)
-        for run in range(runs):
-            rate_step = own_step[run] - coupling[run] * step * damping
-            if rates[run] > 1e-9 or rate_step > 0:
-                rates[run] *= step_factor(rate_step)
-                largest = max(largest, abs(rate_step))
-        if largest < 1e-4:
+        step = where(active & free, min(max(score / curvature, -_LONGEST_STEP), _LONGEST_STEP), 0.0)
+        fold *= step_factor(step)
+        active = active & (max(abs(step), _step_rates(runs, number, step, active)) > _TOLERANCE)
+        if not any_of(active):
             break
-    return fold, information, asymmetry / (3 * information), pearson, exposure
+
+    exposure = spread(0.0)
+    for run in range(number):
+        exposure += load(runs.own_means, run) * load(runs.rate, run)
+    return fold, last_information, last_skew / (3.0 * last_information), last_pearson, exposure
+
+
+@inner_kernel
+def _step_rates(runs: Runs, number: int, fold_step: Lanes, active: Mask) -> Lanes:
+    """Returns the largest step."""
+    largest = spread(0.0)
+    for run in range(number):
+        rate, step = load(runs.rate, run), load(runs.rate_step, run) - load(runs.coupling, run) * fold_step
+        step = where(active & ((rate > 10 * _NO_RATE) | (step > 0.0)), step, 0.0)
+        store(runs.rate, run, rate * step_factor(step))
+        largest = max(largest, abs(step))
+    return largest

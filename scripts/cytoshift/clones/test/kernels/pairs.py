@@ -1,32 +1,37 @@
-"""The loop over genes and their pairs."""
+"""The loop over tiles of genes and over clones, and the functions through which Python reaches the kernels."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
-from cytoshift.clones.test.kernels.effect import (
-    CELLS,
-    COUNTS,
-    EXPECTED,
-    PEARSON,
-    TERMS,
-    Clone,
-    Gene,
-    expand,
-    fit_pair,
-)
-from cytoshift.clones.test.kernels.null_model import fit_null, load_gene
-from cytoshift.clones.test.kernels.permutation import Pool, permutation_z, tail_floor
-from cytoshift.clones.test.kernels.scores import BINS, Scores, empty_scores, fill_scores
+from cytoshift.clones.test.kernels.effect import Runs, empty_runs, finish_fit, start_fit
+from cytoshift.clones.test.kernels.lanes import LANES, Lanes, any_of, lane_array, load, spread, store, where
+from cytoshift.clones.test.kernels.null_model import NullModel, empty_null_model, fit_means
+from cytoshift.clones.test.kernels.permutation import permutation_test
+from cytoshift.clones.test.kernels.reference import Reference, empty_reference, expand_reference, total_reference
+from cytoshift.clones.test.kernels.saddlepoint import Pool, empty_pool
+from cytoshift.clones.test.kernels.scores import Scores, empty_scores, fill_scores, tabulate_scores
+from cytoshift.clones.test.kernels.tile import COUNT, MEAN, NO_GENE, empty_tile, load_genes
 from cytoshift.compiled import inner_kernel, kernel
+from cytoshift.io.matrices.store import CountStore
 
-# The rows of the output.
+# What `fit_genes` gives for each pair.
 FIELDS = ("total", "rest_total", "fold", "information", "asymmetry", "pearson", "exposure", "edge", "z", "floor")
 _TOTAL, _REST_TOTAL, _FOLD, _INFORMATION, _ASYMMETRY, _PEARSON, _EXPOSURE, _EDGE, _Z, _FLOOR = range(len(FIELDS))
-_FEW_CELLS = 100
 
 
-@kernel
+class _Scratch(NamedTuple):
+    tile: np.ndarray
+    model: NullModel
+    reference: Reference
+    runs: Runs
+    scores: Scores
+    pool: Pool
+
+
 def fit_genes(
     entries: np.ndarray,
     offsets: np.ndarray,
@@ -39,158 +44,136 @@ def fit_genes(
     permute: bool,
     clone_means: np.ndarray,
 ) -> np.ndarray:
-    """FIELDS x pairs. A gene whose theta is NaN is only counted.
+    """FIELDS x pairs, where gene g has the pairs from `pair_start[g]`. A gene whose theta is NaN is only counted.
 
-    `clone_means` (2 x genes x clones) gets every clone's log ratio to the null, and its variance.
+    `clone_means` (2 x genes x clones) gets every clone's log ratio to the null model, and its variance.
     """
-    cells, groups, strata = len(layout.depth), len(layout.group_start) - 1, len(layout.stratum_group)
-    largest = max(np.diff(clones.start).max(), 1)
-    gene = Gene(np.empty(cells), np.empty(cells), np.empty((groups, 3, TERMS)), np.empty((groups, 5)))
-    scores = empty_scores(cells, strata)
-    clone = Clone(
-        np.empty(largest), np.empty(largest), np.empty(largest), np.zeros(groups + 1, np.int64),
-        np.empty(groups, np.int64), np.empty(groups), np.empty(groups), np.empty(groups),
-    )  # fmt: skip
-    pool = Pool(
-        np.empty(strata, np.int64), np.empty(strata), np.empty(strata),
-        np.empty((strata, BINS)), np.empty(BINS),
-    )  # fmt: skip
-    ones = np.ones(largest)
-    y, reference = gene.y, layout.reference
-    out = np.full((len(FIELDS), len(pair_clone)), np.nan)
+    # Genes that are only counted go last, so that they leave few lanes idle in the tiles that are fitted.
+    place = np.argsort(np.argsort(np.isnan(thetas), kind="stable"))
+    tile, lane = np.divmod(place, LANES)
+    tiles, number = math.ceil(len(genes) / LANES), len(clones.sizes)
+    tile_genes, tile_thetas = np.full((tiles, LANES), NO_GENE), np.full((tiles, LANES), np.nan)
+    tile_genes[tile, lane], tile_thetas[tile, lane] = genes, thetas
+    pair_place = np.repeat(tile * number * LANES + lane, np.diff(pair_start)) + pair_clone * LANES
+    wanted = np.zeros((tiles, number, LANES), np.int8)
+    wanted.ravel()[pair_place] = 1
 
-    for g in range(len(genes)):
-        theta = thetas[g]
-        load_gene(entries, offsets, genes[g], layout.position, y)
-        gene_total = reference_total = pearson = count_step = 0.0
-        for i in range(cells):
-            gene_total += y[i]
-            reference_total += y[i] * reference[i]
-        fitted = gene_total > 0 and not np.isnan(theta)
-        if fitted:
-            fit_null(y, theta, layout, gene.m)
-            expand(gene, theta, layout)
-            pearson = gene.totals[:, PEARSON].sum()
-            if permute:
-                count_step = fill_scores(y, gene.m, theta, layout, scores)
-            _fill_clone_means(y, gene.m, theta, pearson / gene.totals[:, CELLS].sum(), clones, clone_means[:, g])
-
-        pairs = slice(pair_start[g], pair_start[g + 1])
-        _count_pairs(y, reference, reference_total, clones, pair_clone[pairs], out[:, pairs])
-        if fitted:
-            _fit_pairs(
-                gene,
-                theta,
-                pearson,
-                scores,
-                count_step,
-                layout,
-                clones,
-                pair_clone[pairs],
-                clone,
-                pool,
-                ones,
-                out[:, pairs],
-            )
-    return out
+    fits, means = np.empty((len(FIELDS), *wanted.shape)), np.empty((2, *wanted.shape))
+    scratch = _scratch(layout)
+    _fit_tiles(entries, offsets, tile_genes, tile_thetas, wanted, layout, clones, permute, scratch, fits, means)
+    clone_means[:] = means.transpose(0, 1, 3, 2)[:, tile, lane]
+    return fits.reshape(len(FIELDS), wanted.size).take(pair_place, axis=1)
 
 
-@inner_kernel
-def _count_pairs(
-    y: np.ndarray,
-    reference: np.ndarray,
-    reference_total: float,
+class NullFit(NamedTuple):
+    """One gene without any clone, in the layout's order of cells."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    scores: np.ndarray
+
+
+def fit_null(counts: CountStore, gene: int, theta: float, layout: CellLayout) -> NullFit:
+    entries, offsets, (row,) = counts.read(np.array([gene]))
+    genes = np.full((1, LANES), NO_GENE)
+    genes[0, 0] = row
+    thetas, scratch = np.full((1, LANES), float(theta)), _scratch(layout)
+    no_clones = Membership(np.zeros(1, np.int64), np.empty(0, np.int32))
+    wanted, nothing = lane_array(1, 0, dtype=np.int8), lane_array(0, 1, 0)
+    _fit_tiles(entries, offsets, genes, thetas, wanted, layout, no_clones, True, scratch, nothing, nothing)
+    own = scratch.tile[:, :, 0].astype(float)
+    return NullFit(own[:, COUNT], own[:, MEAN], scratch.scores.of_cell[:, 0].astype(int))
+
+
+def _scratch(layout: CellLayout) -> _Scratch:
+    scores = empty_scores(layout.stratum, layout.reference)
+    return _Scratch(
+        tile=empty_tile(layout),
+        model=empty_null_model(layout),
+        reference=empty_reference(layout),
+        runs=empty_runs(layout),
+        scores=scores,
+        pool=empty_pool(scores),
+    )
+
+
+@kernel
+def _fit_tiles(
+    entries: np.ndarray,
+    offsets: np.ndarray,
+    genes: np.ndarray,
+    thetas: np.ndarray,
+    wanted: np.ndarray,
+    layout: CellLayout,
     clones: Membership,
-    chosen: np.ndarray,
-    out: np.ndarray,
+    permute: bool,
+    scratch: _Scratch,
+    fits: np.ndarray,
+    means: np.ndarray,
 ) -> None:
-    for pair, own in enumerate(chosen):
-        total = inside = 0.0
-        for cell in clones.cell[clones.start[own] : clones.start[own + 1]]:
-            total += y[cell]
-            inside += y[cell] * reference[cell]
-        out[_TOTAL, pair], out[_REST_TOTAL, pair] = total, reference_total - inside
+    """`genes` and `thetas` are tiles x lanes. `wanted`, and each row of the results, are tiles x clones x lanes."""
+    tile, model, reference, runs, scores, pool = scratch
+    for number in range(len(genes)):
+        load_genes(entries, offsets, genes[number], layout, tile)
+        fitted = load(thetas, number) > 0.0
+        theta = where(fitted, load(thetas, number), 1.0)
+        pearson = count_step = spread(0.0)
+        if any_of(fitted):
+            fit_means(tile, theta, layout.numeric, model)
+        reference_total = total_reference(tile, reference)
+        if any_of(fitted):
+            pearson = expand_reference(tile, theta, layout.group_start, reference)
+            if permute:
+                count_step = fill_scores(tile, theta, scores)
+                tabulate_scores(scores)
+        dispersion = where(fitted, pearson / len(reference.cells.cell), np.nan)
+
+        for clone in range(len(clones.start) - 1):
+            cells = clones.cell[clones.start[clone] : clones.start[clone + 1]]
+            total, inside, log_ratio, variance = _clone_mean(tile, cells, scores.is_reference, theta)
+            store(means, (0, number, clone), where(fitted, log_ratio, np.nan))
+            store(means, (1, number, clone), variance * dispersion)
+            active = load(wanted, (number, clone)) > 0.0
+            if not any_of(active):
+                continue
+            store(fits, (_TOTAL, number, clone), total)
+            store(fits, (_REST_TOTAL, number, clone), reference_total - inside)
+            for field in range(_FOLD, len(fits)):
+                store(fits, (field, number, clone), np.nan)
+            if not any_of(active & fitted):
+                continue
+
+            groups, fold, edge, comparable = start_fit(tile, cells, layout, reference, runs)
+            active = active & fitted & comparable
+            fold, information, asymmetry, change, exposure = finish_fit(
+                tile, cells, theta, reference, runs, groups, fold, edge == 0.0, active
+            )
+            # In the order of FIELDS.
+            for field, values in enumerate((fold, information, asymmetry, pearson + change, exposure, edge), _FOLD):
+                store(fits, (field, number, clone), where(active, values, np.nan))
+            if permute:
+                z, floor = fits[_Z, number, clone], fits[_FLOOR, number, clone]
+                permutation_test(cells, scores, count_step, edge < 0.0, active, pool, z, floor)
 
 
 @inner_kernel
-def _fit_pairs(
-    gene: Gene, theta: float, pearson: float, scores: Scores, count_step: float, layout: CellLayout,
-    clones: Membership, chosen: np.ndarray, clone: Clone, pool: Pool, ones: np.ndarray, out: np.ndarray,
-) -> None:  # fmt: skip
-    """A `count_step` of zero leaves out the permutation test."""
-    stratum, reference = layout.stratum, layout.reference
-    for pair, own in enumerate(chosen):
-        members = clones.cell[clones.start[own] : clones.start[own + 1]]
-        runs, fold, edge = _load_clone(members, gene, layout, clone)
-        if not runs:
-            continue
-        fold, information, asymmetry, change, exposure = fit_pair(
-            gene, clone, runs, ones, theta, layout, fold, edge == 0
-        )
-        out[_FOLD, pair], out[_INFORMATION, pair], out[_ASYMMETRY, pair] = fold, information, asymmetry
-        out[_PEARSON, pair], out[_EXPOSURE, pair], out[_EDGE, pair] = pearson + change, exposure, edge
-        if count_step:
-            z = out[_Z, pair] = permutation_z(members, scores, count_step, edge < 0, stratum, reference, pool)
-            if abs(z) > 1 and len(members) <= _FEW_CELLS:
-                out[_FLOOR, pair] = tail_floor(members, scores, stratum, reference, z > 0)
+def _clone_mean(
+    tile: np.ndarray, cells: np.ndarray, is_reference: np.ndarray, theta: Lanes
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The clone's count, the part of it in reference cells, its log ratio to the null model, and that one's variance.
 
-
-@inner_kernel
-def _load_clone(members: np.ndarray, gene: Gene, layout: CellLayout, clone: Clone) -> tuple[int, float, int]:
-    """Copies the clone's cells and sets starting rates. Returns its runs, a starting fold change, and an edge.
-
-    The edge is -1 where the clone has no count and 1 where the other cells have none. The likelihood then
-    has no maximum, and the fold change is the one that half a count more on both sides would give.
+    The variance has a part for the dispersion, and a Poisson part that makes a Wald statistic equal the likelihood
+    ratio's: the squared log ratio over the deviance. Half a count on both sides keeps the ratio finite.
     """
-    y, m, inside, run_start, run_group, rates, _, _ = clone
-    gene_y, gene_m, _, totals = gene
-    reference, group_start, stratum, stratum_group = (
-        layout.reference, layout.group_start, layout.stratum, layout.stratum_group,
-    )  # fmt: skip
-    runs = at = 0
-    above = below = 0.0
-    while at < len(members):
-        group = stratum_group[stratum[members[at]]]
-        stop = run_start[runs]
-        count = expected = 0.0
-        rest_cells, rest_count, rest_expected = (
-            totals[group, CELLS],
-            totals[group, COUNTS],
-            totals[group, EXPECTED],
-        )
-        while at < len(members) and members[at] < group_start[group + 1]:
-            cell = members[at]
-            y[stop], m[stop], inside[stop] = gene_y[cell], gene_m[cell], reference[cell]
-            count, expected = count + y[stop], expected + m[stop]
-            rest_cells -= inside[stop]
-            rest_count -= inside[stop] * y[stop]
-            rest_expected -= inside[stop] * m[stop]
-            at, stop = at + 1, stop + 1
-        if rest_cells > 0:
-            # Mantel and Haenszel's ratio, which is close to the answer.
-            share = expected / (expected + rest_expected)
-            above, below = above + count * (1 - share), below + rest_count * share
-            rates[runs] = (rest_count + 0.01 * expected) / (rest_expected + 0.01 * expected)
-            run_group[runs], run_start[runs + 1] = group, stop
-            runs += 1
-    if above > 0 and below > 0:
-        return runs, above / below, 0
-    return runs if above + below > 0 else 0, (above + 0.5) / (below + 0.5), 1 if above > 0 else -1
-
-
-@inner_kernel
-def _fill_clone_means(
-    y: np.ndarray, m: np.ndarray, theta: float, scale: float, clones: Membership, out: np.ndarray
-) -> None:
-    start, cell = clones
-    for clone in range(len(start) - 1):
-        count, expected, square = 0.5, 0.5, 0.0
-        for at in range(start[clone], start[clone + 1]):
-            count += y[cell[at]]
-            expected += m[cell[at]]
-            square += m[cell[at]] ** 2
-        log_ratio = np.log(count / expected)
-        # The Poisson part is the variance that makes a Wald statistic equal the likelihood ratio's.
-        deviance = 2 * (count * log_ratio - count + expected)
-        poisson = log_ratio**2 / deviance if deviance > 1e-6 else 1 / expected
-        out[0, clone], out[1, clone] = log_ratio, scale * (poisson + square / (theta * expected**2))
+    total = inside = means = squares = spread(0.0)
+    for cell in cells:
+        count, mean = load(tile, (cell, COUNT)), load(tile, (cell, MEAN))
+        total += count
+        inside += count * (1.0 if is_reference[cell] else 0.0)
+        means += mean
+        squares += mean * mean
+    count, expected = total + 0.5, means + 0.5
+    log_ratio = math.log(count / expected)
+    deviance = 2.0 * (count * log_ratio - count + expected)
+    poisson = where(deviance > 1e-6, log_ratio * log_ratio / deviance, 1.0 / expected)
+    return total, inside, log_ratio, poisson + squares / (theta * expected * expected)

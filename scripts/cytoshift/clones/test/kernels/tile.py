@@ -1,0 +1,51 @@
+"""A tile: the counts and expected counts of eight genes in every cell, a cache line for each cell."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cytoshift.clones.design.strata import CellLayout
+from cytoshift.clones.test.kernels.lanes import LANES, lane_array, store
+from cytoshift.compiled import inner_kernel
+
+# A cell's two rows.
+COUNT, MEAN = 0, 1
+NO_GENE = -1
+
+
+class GroupedCells(NamedTuple):
+    """Group g holds `cell[start[g]:start[g + 1]]`."""
+
+    start: np.ndarray
+    cell: np.ndarray
+
+
+def empty_tile(layout: CellLayout) -> np.ndarray:
+    """Single precision holds every count exactly. All arithmetic is in double precision."""
+    return lane_array(len(layout.depth), 2, dtype=np.float32)
+
+
+def grouped_cells(layout: CellLayout, chosen: np.ndarray) -> GroupedCells:
+    cell = np.flatnonzero(chosen)
+    return GroupedCells(np.searchsorted(cell, layout.group_start), cell.astype(np.int32))
+
+
+@inner_kernel
+def load_genes(
+    entries: np.ndarray, offsets: np.ndarray, genes: np.ndarray, layout: CellLayout, tile: np.ndarray
+) -> None:
+    """Fills the tile with a gene for each lane, or NO_GENE. The means start as the depths."""
+    position, depth = layout.position, layout.depth
+    for cell in range(len(tile)):
+        store(tile, (cell, COUNT), 0.0)
+        store(tile, (cell, MEAN), depth[cell])
+    # Slab by slab, as a slab's cells fit in the processor's cache. Unsigned indices spare the test for negative ones.
+    for slab in range(offsets.shape[1]):
+        for lane in range(LANES):
+            gene = genes[lane]
+            if gene == NO_GENE:
+                continue
+            for entry in range(np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])):
+                cell = position[np.uint32(entries[entry, 0])]
+                if cell >= 0:
+                    tile[cell, COUNT, lane] += np.float32(entries[entry, 1])
