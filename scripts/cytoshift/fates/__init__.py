@@ -1,0 +1,1 @@
+"""Clones against cell types and conditions. Neither analysis needs an expression matrix."""

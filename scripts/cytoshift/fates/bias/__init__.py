@@ -1,0 +1,1 @@
+"""Which clones or guides favour or avoid a cell type?"""

@@ -1,0 +1,1 @@
+"""Which clones grew or shrank between conditions?"""
