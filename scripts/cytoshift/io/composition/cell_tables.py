@@ -58,11 +58,10 @@ def tally_cells(table: Table, options: TableOptions, wanted: Sequence[str]) -> T
         table.refuse_shared_columns(sample_column=header, cell_type_column=cell_type)
         enforce_samples(table.frame[header].nunique(), f"{table.source}, column {header!r}")
     barcode = table.find(*_BARCODE_HEADERS)
-    if barcode is not None and barcode not in (*samples, cell_type) and not table.frame[barcode].is_unique:
-        repeated = table.frame.duplicated([*samples, barcode]).to_numpy().copy()
-        for header in (*samples, barcode):
-            repeated &= ~is_missing(table.frame[header], table.real_labels)
-        table.refuse(repeated, barcode, "more than once in one sample. Remove the duplicate cells.")
+    if barcode is not None and barcode not in (*samples, cell_type):
+        repeats = table.where(table.frame.duplicated([*samples, barcode]))
+        unnamed = [is_missing(repeats.frame[header], table.real_labels) for header in (*samples, barcode)]
+        repeats.refuse(~np.any(unnamed, axis=0), barcode, "more than once in one sample. Remove the duplicate cells.")
     return tally(table, samples, cell_type, options, wanted)
 
 

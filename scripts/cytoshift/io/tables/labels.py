@@ -28,14 +28,14 @@ _JOINERS = (
 
 def is_missing(labels: pd.Series | pd.Index, real: Collection[str] = ()) -> np.ndarray:
     """`real` holds the labels that the user says are meant as they stand."""
-    codes, distinct = pd.factorize(labels)
-    text = pd.Series(distinct)
-    if text.empty:
-        return np.zeros(len(labels), bool)
-    missing = text.str.lower().isin(_MISSING) & ~text.isin([label for label in real if label])
+    text = pd.Series(labels)
+    missing = text.str.lower().isin(_MISSING).to_numpy(bool)
+    if not missing.any():
+        return missing
+    meant = [label for label in real if label]
     if (text == "+").any():
-        missing &= text != "-"  # a marker or a treatment that is absent
-    return missing.to_numpy(bool)[codes]
+        meant.append("-")  # a marker or a treatment that is absent
+    return missing & ~text.isin(meant).to_numpy(bool)
 
 
 def refuse_near_twins(labels: Iterable[str], source: str, what: str, real: Collection[str] = ()) -> None:
