@@ -2,6 +2,7 @@ import contextlib
 import csv
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -116,6 +117,37 @@ def test_bad_tables(tmp_path, content, message):
     (tmp_path / "t.txt").write_bytes(content)
     with pytest.raises(UserError, match=message):
         read_table(tmp_path / "t.txt", ["a", "b"])
+
+
+def test_a_line_break_within_quotes_is_a_space(tmp_path):
+    (tmp_path / "t.csv").write_text('sample,"CD4\nT cells",note\ns1,1,"thawed,\n  twice"\ns2,2\ns3,3,\n')
+    frame = read_table(tmp_path / "t.csv", ["sample"]).frame
+    assert frame["CD4 T cells"].to_dict() == {3: "1", 5: "2", 6: "3"}
+    assert frame["note"][3] == "thawed, twice"
+
+
+def test_quoted_commas_do_not_separate_a_table_of_spaces(tmp_path):
+    (tmp_path / "t.txt").write_text('"genes" "umis"\n"c1" "3,242" "5,024"\n"c2" "2,731" "7,884"\n')
+    assert read_table(tmp_path / "t.txt", []).frame["umis"].tolist() == ["5,024", "7,884"]
+
+
+NOTE = st.sampled_from(["", "fine", "fine", "fine", '"', '"low yield', '5" dish', 'said "so"', '"a" b'])
+
+
+@SEEDED
+@given(notes=st.lists(NOTE, min_size=2, max_size=12), place=st.integers(1, 3), separator=st.sampled_from("\t,;"))
+def test_stray_quotes_lose_no_row(tmp_path, notes, place, separator):
+    rows = [["sample", "type", "age"], *([f"s{n}", "T", "1"] for n in range(len(notes)))]
+    lines = [
+        separator.join([*row[:place], note, *row[place:]]) for row, note in zip(rows, ["note", *notes], strict=True)
+    ]
+    (tmp_path / "t.txt").write_text("\n".join(lines) + "\n")
+    try:
+        frame = read_table(tmp_path / "t.txt", rows[0]).frame
+    except UserError as error:
+        assert lines[int(re.search(r"line (\d+): a quotation mark", str(error))[1]) - 1].count(f'{separator}"')
+    else:
+        assert frame[rows[0]].to_numpy().tolist() == rows[1:]
 
 
 LABEL = st.text("abNA01e.,;|\t \"'-éµ", min_size=1, max_size=8).map(str.strip).filter(bool)

@@ -15,7 +15,7 @@ def check_config(config: Config, read_counts: bool = True) -> list[str]:
     """A run reads the clones' counts next, to store them, so it needs them here only to complete a list of problems."""
     problems, found = Problems(), []
     for name, analysis in config.analyses.items():
-        with problems.collect(f"analysis {name}: " * bool(name)):
+        with problems.collect(f"analysis {name}: " if name else ""):
             found += _check_composition(config, name, analysis)
     with problems.collect():
         if config.analyses:
@@ -49,6 +49,7 @@ def _check_power(config: Config, power: Power) -> list[str]:
 
 def _check_composition(config: Config, name: str, analysis: Analysis) -> list[str]:
     from cytoshift.composition.design.contrasts import build_contrasts
+    from cytoshift.composition.design.describe import describe_samples
     from cytoshift.composition.design.replication import welch_degrees
     from cytoshift.composition.design.study import build_study
     from cytoshift.io.composition.samples import read_samples
@@ -57,23 +58,22 @@ def _check_composition(config: Config, name: str, analysis: Analysis) -> list[st
     design, counts = study.design, study.counts
     if config.power and config.power.composition and config.pilot == name:
         require_types(counts.columns, config.power.composition.cell_types, "power.composition.cell_types")
+    title = f"Composition ({name})" if name else "Composition"
     lines = [
-        f"Composition{f' ({name})' * bool(name)}: {len(counts):,} samples, {counts.to_numpy().sum():,} cells, "
-        f"{counts.shape[1]} cell types ({examples(counts.columns, 40)}).",
-        f"  Will fit {analysis.formula} with the {analysis.model} model, in {analysis.chains} chains.",
+        f"Cell types: {examples(counts.columns, 60)}.",
+        *describe_samples(study),
+        f"Will fit {analysis.formula} with the {analysis.model} model, in {analysis.chains} chains.",
     ]
     for contrast in build_contrasts(design, analysis):
         labels = contrast.labels(design)
-        lines.append(
-            "  Will test {term}: {level} against {baseline}".format(**labels)
-            + f", within {labels['within']}" * bool(labels["within"])
-            + (
-                "."
-                if welch_degrees(design, contrast.row(design))
-                else ", but a group has no replicate, so nothing can be called."
-            )
-        )
-    return lines + [f"  {note}" for note in notes]
+        line = "Will test {term}: {level} against {baseline}".format(**labels)
+        if labels["within"]:
+            line += f", within {labels['within']}"
+        if not welch_degrees(design, contrast.row(design)):
+            line += ", but a group has no replicate, so nothing can be called"
+        lines.append(f"{line}.")
+    heading = f"{title}: {len(counts):,} samples, {counts.to_numpy().sum():,} cells, {counts.shape[1]} cell types."
+    return [heading, *(f"  {line}" for line in [*lines, *notes])]
 
 
 def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
@@ -105,6 +105,8 @@ def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
     compared = f"{inputs.reference_cells().sum():,} control cells" if inputs.controls.any() else "all other cells"
     return [
         f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {len(inputs.clones.names):,} clones.",
+        f"  {inputs.clones.describe()}",
+        *(f"  {line}" for line in inputs.covariates.readings),
         f"  Will test {pairs:,} pairs against {compared} ({clones.test} test), in {shard_count(clones)} shard(s).",
         *(f"  {note}" for note in inputs.notes),
     ]

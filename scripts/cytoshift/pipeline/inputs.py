@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cytoshift.config.base import Section
-from cytoshift.io.matrices.tenx_files import matrix_files
+from cytoshift.io.matrices.folder_files import matrix_files
 
 # These keys hold paths, but of nothing that is analysed.
 _NO_INPUTS = ("outdir", "cmdstan")

@@ -27,7 +27,7 @@ def run(
     samples = read_samples(inputs, model.columns)
     built, notes = build_study(samples, model, baseline)
     for note in notes:
-        log.info(note)
+        log.log(logging.WARNING if note in samples.warnings else logging.INFO, note)
     as_given = samples.counts[samples.counts.index.isin(built.counts.index)]
     write_tsv(tables / COUNTS.file, as_given.reset_index(names="sample", allow_duplicates=True))
     write_json(data, stan_data(built))

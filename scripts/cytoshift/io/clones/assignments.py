@@ -39,6 +39,15 @@ class Assignments:
     notes: list[str]
     header: str = "clone"  # of the column that names them, which tells guides from clones
 
+    def describe(self) -> str:
+        """The largest clones by name, among which a label that is no clone stands out."""
+        sizes = np.bincount(self.clone, minlength=len(self.names))
+        largest = [f"{self.names[own]} ({sizes[own]:,})" for own in np.argsort(-sizes, kind="stable")[:8]]
+        return (
+            f"By {self.header!r}, {np.count_nonzero(np.bincount(self.cell)):,} cells are in {len(sizes):,} groups of "
+            f"median size {np.median(sizes):,.0f}. The largest are {', '.join(largest)}."
+        )
+
     def controls(self, patterns: list[str]) -> np.ndarray:
         """Which clones the `controls` key names."""
         chosen = np.zeros(len(self.names), bool)

@@ -81,7 +81,7 @@ def read_cell_covariates(matrix: Matrix, table: Table | None, options: CellOptio
             holder, column = _find(sources, "covariates", name)
             categorical = name in options.categorical or _names_batches(holder, column)
             values = read_covariate(holder, column, categorical, "cell")
-            result.readings.append(describe_covariate(name, values))
+            result.readings.append(describe_covariate(name, values, "cells"))
             if isinstance(values, np.ndarray):
                 result.numeric = np.vstack([result.numeric, _for_all_cells(values, result.described)])
             else:

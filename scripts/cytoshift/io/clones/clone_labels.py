@@ -35,9 +35,7 @@ def read_clone_labels(
     table, notes = _tell_libraries_apart(_with_labels(table, column, table.frame[column]), column, library, options)
     if separator := _separator(table, column, options):
         joined = table.frame[column].str.contains(separator, regex=False).sum()
-        notes.append(
-            f"{table.source}: {joined:,} cells have several labels joined by {separator!r}, and count in each."
-        )
+        notes.append(f"{table.source}: {joined:,} rows have several labels joined by {separator!r}, and count in each.")
         table = explode(table, column, re.escape(separator))
         table = _with_labels(table, column, table.frame[column])
     return replace(table, frame=table.frame.assign(**{column: table.labels(column, "clone")})), notes

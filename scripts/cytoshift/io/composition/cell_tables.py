@@ -1,6 +1,7 @@
 """Reads tables with a row for each cell, and refuses cells that would count twice."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -56,13 +57,21 @@ def tally_cells(table: Table, options: TableOptions, wanted: Sequence[str]) -> T
     samples = [table.require("sample_column", name) for name in options.sample_columns]
     for header in samples:
         table.refuse_shared_columns(sample_column=header, cell_type_column=cell_type)
-        enforce_samples(table.frame[header].nunique(), f"{table.source}, column {header!r}")
+    enforce_samples(table.frame.groupby(samples).ngroups, f"{table.source}, column {examples(samples)}")
     barcode = table.find(*_BARCODE_HEADERS)
     if barcode is not None and barcode not in (*samples, cell_type):
-        repeats = table.where(table.frame.duplicated([*samples, barcode]))
-        unnamed = [is_missing(repeats.frame[header], table.real_labels) for header in (*samples, barcode)]
-        repeats.refuse(~np.any(unnamed, axis=0), barcode, "more than once in one sample. Remove the duplicate cells.")
+        _refuse_repeated_barcodes(table, samples, barcode)
     return tally(table, samples, cell_type, options, wanted)
+
+
+def _refuse_repeated_barcodes(table: Table, samples: list[str], barcode: str) -> None:
+    """Sample by sample, which is far faster on millions of cells than all at once."""
+    for rows in table.frame.groupby(samples).indices.values():
+        if table.frame[barcode].iloc[rows].nunique() < len(rows):
+            own = replace(table, frame=table.frame.iloc[rows])
+            unnamed = np.any([is_missing(own.frame[name], table.real_labels) for name in (*samples, barcode)], axis=0)
+            repeated = own.frame[barcode].duplicated().to_numpy() & ~unnamed
+            own.refuse(repeated, barcode, "more than once in one sample. Remove the duplicate cells.")
 
 
 def _refuse_repeated_samples(tallies: list[Tally], options: TableOptions) -> None:

@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cytoshift.errors import UserError
 from cytoshift.io.files import reading
 from cytoshift.io.matrices.entries import Entries
 from cytoshift.io.matrices.features import GENE_EXPRESSION, GUIDE_CAPTURE, feature_table, usual_type
+from cytoshift.io.matrices.folder_files import MatrixFiles, folder_files
 from cytoshift.io.matrices.library import Library, enforce_shape
 from cytoshift.io.matrices.market import market_shape, market_slabs
-from cytoshift.io.matrices.tenx_files import MatrixFiles, folder_files
 from cytoshift.io.tables.read_table import read_table
+from cytoshift.io.tables.table import TEXT
 from cytoshift.io.tables.text import read_text
 
 
@@ -76,12 +80,15 @@ def _features(files: MatrixFiles) -> pd.DataFrame:
 
 
 def _fields(path: Path, separators: str) -> pd.DataFrame:
+    """The first three fields of each line, or as many as there are."""
     with reading(path, "a list of barcodes or features"):
-        lines = [line for line in read_text(path).splitlines() if line.strip(" \t;,")]
+        lines = pc.split_pattern(pa.array([read_text(path)], pa.large_string()), "\n").flatten()
+        lines = pc.utf8_trim_whitespace(lines.filter(pc.not_equal(pc.utf8_trim(lines, " \t;,"), "")))
         enforce_shape(len(lines), 0, str(path))
-        separator = next((own for own in separators if all(own in line.strip() for line in lines)), "\t")
-        rows = (line.split(None, 2) if separator == " " else line.split(separator) for line in lines)
-        fields = pd.DataFrame([[field.strip().strip('"') for field in row] for row in rows], dtype=object)
-    if fields.empty or fields.iloc[:, :3].isna().any(axis=None):
-        raise UserError(f"{path}: it is empty, or some lines lack a field, so it may be truncated. Copy it again.")
-    return fields
+        separator = next((own for own in separators if pc.all(pc.match_substring(lines, own)).as_py()), "\t")
+        rows = pc.utf8_split_whitespace(lines, max_splits=2) if separator == " " else pc.split_pattern(lines, separator)
+        widths = np.minimum(pc.list_value_length(rows), 3)
+        if not len(widths) or widths.min() < widths.max():
+            raise UserError(f"{path}: it is empty, or some lines lack a field, so it may be truncated. Copy it again.")
+        fields = (pc.utf8_trim(pc.list_element(rows, place), ' \t"') for place in range(widths[0]))
+        return pd.DataFrame({place: pd.array(own, TEXT) for place, own in enumerate(fields)})

@@ -67,7 +67,7 @@ def read_covariate(
     return pd.Categorical.from_codes(pd.Index(levels, dtype=text.dtype).get_indexer(text), pd.Index(levels, object))
 
 
-def describe_covariate(name: str, values: pd.Categorical | np.ndarray) -> str:
+def describe_covariate(name: str, values: pd.Categorical | np.ndarray, rows: str) -> str:
     """How it was read, so that a wrong reading is seen before the run."""
     if isinstance(values, np.ndarray):
         return f"{name} is read as a number, from {values.min():g} to {values.max():g}, and fitted as a slope."
@@ -75,7 +75,7 @@ def describe_covariate(name: str, values: pd.Categorical | np.ndarray) -> str:
     listed = [f"{level} ({size:,})" for level, size in zip(values.categories[:12], sizes, strict=False)]
     if len(sizes) > len(listed):
         listed.append("...")
-    return f"{name} is read as {len(sizes):,} categories: {', '.join(listed)}."
+    return f"{name} is read as {len(sizes):,} categories, with these numbers of {rows}: {', '.join(listed)}."
 
 
 def category_orders(holders: Iterable[object], names: Sequence[str]) -> dict[str, list[str]]:

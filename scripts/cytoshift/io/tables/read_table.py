@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,14 @@ from cytoshift.io.tables.text import read_sheets, read_text
 
 _ANY_VALUE = re.compile(r"[^ \t\n,;]")
 _MOST_RAGGED_ROWS = 100_000
+
+
+class _Body(NamedTuple):
+    """The text below the header."""
+
+    data: memoryview
+    lines: int
+    ends_within_quotes: bool
 
 
 def read_table(path: Path, expected: Sequence[str]) -> Table:
@@ -42,7 +51,7 @@ def read_cell_table(path: Path, wanted: Sequence[str], only: ColumnChoice = None
     return read_obs(path, only)
 
 
-def _header_and_body(path: Path, expected: Sequence[str]) -> tuple[Shape, bytes]:
+def _header_and_body(path: Path, expected: Sequence[str]) -> tuple[Shape, _Body]:
     texts = read_sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else [read_text(path)]
     shapes = [(find_shape(text, expected), text) for text in texts if _ANY_VALUE.search(text)]
     if not shapes:
@@ -51,13 +60,20 @@ def _header_and_body(path: Path, expected: Sequence[str]) -> tuple[Shape, bytes]
     if len(shapes) > 1 and shapes[0][0].matches == shapes[1][0].matches:
         raise UserError(f"{path}: several sheets could be the table. Save the right one as a file of its own.")
     shape, text = shapes[0]
-    *above, body = text.encode().split(b"\n", shape.header_end)
-    if len(above) < shape.header_end:
-        body = b""
-    return shape, body if body.endswith(b"\n") else body + b"\n"
+    data, start = (text if text.endswith("\n") else text + "\n").encode(), 0
+    for _ in range(shape.header_end):
+        start = data.index(b"\n", start) + 1
+    if start == len(data):
+        raise _no_rows(str(path))
+    quotes_of_last_line = data.count(b'"', data.rfind(b"\n", 0, -1))
+    return shape, _Body(memoryview(data)[start:], data.count(b"\n", start), quotes_of_last_line % 2 == 1)
 
 
-def _parse(path: Path, shape: Shape, body: bytes) -> pd.DataFrame:
+def _no_rows(source: str) -> UserError:
+    return UserError(f"{source}: there are no rows under the header. Export the table again.")
+
+
+def _parse(path: Path, shape: Shape, body: _Body) -> pd.DataFrame:
     """Columns by number, and rows by the line on which they start."""
     ragged: list[pyarrow.csv.InvalidRow] = []
 
@@ -68,7 +84,7 @@ def _parse(path: Path, shape: Shape, body: bytes) -> pd.DataFrame:
     places = [str(place) for place in range(len(shape.header))]
     try:
         parsed = pyarrow.csv.read_csv(
-            pa.py_buffer(body),
+            pa.py_buffer(body.data),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=2**24, column_names=places),
             pyarrow.csv.ParseOptions(
                 delimiter=shape.separator,
@@ -83,7 +99,7 @@ def _parse(path: Path, shape: Shape, body: bytes) -> pd.DataFrame:
         raise
     rows, columns = len(parsed) + len(ragged), parsed.columns
     lines = pd.RangeIndex(rows) + shape.header_end + 1
-    if rows != body.count(b"\n"):
+    if rows != body.lines or body.ends_within_quotes:
         lines = _first_lines(path, shape, body)
         columns = [pc.replace_substring_regex(column, r"\s*\n\s*", " ") for column in columns]
     frame = pd.DataFrame({place: pd.array(pc.utf8_trim_whitespace(own), TEXT) for place, own in enumerate(columns)})
@@ -93,9 +109,9 @@ def _parse(path: Path, shape: Shape, body: bytes) -> pd.DataFrame:
     return pd.concat([frame.set_axis(lines.difference(uneven)), _even_out(path, uneven, shape)]).sort_index()
 
 
-def _first_lines(path: Path, shape: Shape, body: bytes) -> pd.Index:
+def _first_lines(path: Path, shape: Shape, body: _Body) -> pd.Index:
     """The line on which each row starts, where quotes span lines. Refuses a quote that swallows other rows."""
-    lines = body.decode().split("\n")  # the last is empty, and only a quote that is never closed reaches it
+    lines = str(body.data, "utf-8").split("\n")  # the last is empty, and only a quote that is never closed reaches it
     reader = csv.reader((line + "\n" for line in lines), delimiter=shape.separator)
     ends = np.array([reader.line_num for _ in reader])
     starts = np.r_[0, ends[:-1]]
@@ -134,7 +150,7 @@ def _tidy(table: Table, header: list[str]) -> Table:
     if len(suspects):
         frame = frame.drop(index=suspects.index[(suspects == "").all(axis=1) | (suspects == header).all(axis=1)])
     if frame.empty:
-        raise UserError(f"{table.source}: there are no rows under the header. Export the table again.")
+        raise _no_rows(table.source)
     kept = [place for place, name in enumerate(header) if name or (frame[place] != "").any()]
     names = [header[place] or (ROW_NAMES if place == kept[0] else f"column {place + 1}") for place in kept]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -14,7 +14,7 @@ from cytoshift import limits
 from cytoshift.errors import UserError
 from cytoshift.io.files import open_bytes
 
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES = 10**6
 _SPACES, _INVISIBLE = re.compile("[\u00a0\u2009\u202f]"), re.compile("[\u200b\u00ad\ufeff]")
 _SMALLER = "Keep only the rows and columns that are needed."
 
@@ -41,12 +41,14 @@ def enforce_text_size(path: Path) -> None:
     size = lines = unbroken = 0
     with open_bytes(path) as stream:
         while chunk := stream.read(_CHUNK_BYTES):
-            line_ends = chunk.count(b"\n") or chunk.count(b"\r")
-            size, lines = size + len(chunk), lines + line_ends
-            unbroken = 0 if line_ends else unbroken + len(chunk)
+            size, lines = size + len(chunk), lines + (chunk.count(b"\n") or chunk.count(b"\r"))
+            ends = [place for place in (chunk.find(b"\n"), chunk.find(b"\r")) if place >= 0]
+            unbroken += min(ends, default=len(chunk))
             limits.enforce("megabytes of table", size // 10**6, str(path), _SMALLER)
             limits.enforce("lines of table", lines, str(path), _SMALLER)
             limits.enforce("megabytes in a line", unbroken // 10**6, str(path), "Is it a table?")
+            if ends:
+                unbroken = len(chunk) - 1 - max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
 
 
 def read_sheets(path: Path) -> list[str]:

@@ -1,0 +1,161 @@
+"""Tries an input at each limit, and one just past it, in a process whose memory is capped.
+
+Each function writes an input of size n into the working directory, and returns a function that reads it.
+"""
+
+import argparse
+import contextlib
+import json
+import math
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+from isal import igzip
+
+from cytoshift import UserError
+from cytoshift.clones.design.inputs import count_pairs, read_clone_files
+from cytoshift.composition.design.study import build_study
+from cytoshift.config.clones import Clones
+from cytoshift.config.composition import Analysis
+from cytoshift.config.file import read_config
+from cytoshift.io.composition.samples import read_samples
+from cytoshift.io.matrices.matrix import open_matrix
+from cytoshift.io.tables.read_table import read_table
+from cytoshift.limits import LIMITS
+
+SCRIPT = Path(__file__).resolve()
+# Address space, as ulimit -v counts it. The libraries alone reserve more than a gigabyte.
+CAP_GB = 3
+LARGER_CAPS_GB = {"cells": 8, "listed pairs": 4, "megabytes of table": 8, "lines of table": 4}
+
+
+def write_lines(path, *parts):
+    with Path(path).open("w") as sink:
+        for lines in parts:
+            sink.writelines(f"{line}\n" for line in lines)
+
+
+def composition(samples, types, formula="~ 1", **covariates):
+    counts = pd.DataFrame(np.random.default_rng(0).integers(50, 5000, (samples, types))).add_prefix("type")
+    counts.assign(**covariates).rename(lambda n: f"s{n}").to_csv("counts.csv", index_label="sample")
+    analysis = Analysis(counts="counts.csv", formula=formula)
+    return lambda: build_study(read_samples(analysis, analysis.columns), analysis, {})
+
+
+def clones(cells, genes, clones=2, /, **keys):
+    Path("m").mkdir()
+    write_lines("m/barcodes.tsv", (f"c{n}" for n in range(cells)))
+    write_lines("m/features.tsv", (f"g{n}" for n in range(genes)))
+    write_lines("m/matrix.mtx", ["%%MatrixMarket matrix coordinate integer general", f"{genes} {cells} 1", "1 1 1"])
+    write_lines("clones.csv", ["cell,clone"], (f"c{n % cells},k{n}" for n in range(clones)))
+    section = Clones(**{"matrix": "m", "assignments": "clones.csv", "pairs": "all"} | keys)
+    return lambda: count_pairs(read_clone_files(open_matrix(section), section))
+
+
+def factors(n):
+    """Two numbers whose product is n, or just more."""
+    return math.isqrt(n), -(-n // math.isqrt(n))
+
+
+def covariate_combinations(n):
+    write_lines("cells.csv", ["cell,x"], (f"c{own},x{own}" for own in range(n)))
+    return clones(n, 2, cells="cells.csv", covariates="x")
+
+
+def listed_pairs(n):
+    write_lines("pairs.csv", ["clone,gene"], (f"k{own % 2},g{own % 5}" for own in range(n)))
+    return clones(3, 5, pairs="pairs.csv")
+
+
+def numbered_rows(rows, filler):
+    """Gzipped, so that its size is not known beforehand."""
+    with igzip.open("table.csv.gz", "wb", 1) as sink:
+        sink.write(b"a,b\n")
+        for first in range(1, rows, 1000):
+            sink.write((b"1," + filler + b"\n") * min(1000, rows - first))
+    return lambda: read_table(Path("table.csv.gz"), ["a", "b"])
+
+
+def columns_of_table(n):
+    write_lines("table.csv", [",".join(f"x{own}" for own in range(n)), ",".join("1" * n)])
+    return lambda: read_table(Path("table.csv"), [])
+
+
+def workbook(rows, columns, megabytes=0):
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.append([f"x{own}" for own in range(columns)])
+    for _ in range(rows - 1):
+        sheet.append([1])
+    book.save("table.xlsx")
+    with zipfile.ZipFile("table.xlsx", "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("picture", bytes(megabytes * 10**6))
+    return lambda: read_table(Path("table.xlsx"), ["x0"])
+
+
+def config(text):
+    Path("config.yaml").write_text(text)
+    return lambda: read_config(Path("config.yaml"))
+
+
+INPUTS = {
+    "samples": lambda n: composition(n, 5),
+    "cell types": lambda n: composition(6, n),
+    "sample and cell type combinations": lambda n: composition(*reversed(factors(n))),
+    "model coefficients": lambda n: composition(2 * n, 3, "~ x", x=[f"x{own}" for own in range(n)] * 2),
+    "cells": lambda n: clones(n, 2),
+    "genes": lambda n: clones(3, n),
+    "clones": lambda n: clones(1000, 2, n),
+    "covariate combinations": covariate_combinations,
+    "listed pairs": listed_pairs,
+    "pairs": lambda n: clones(1000, -(-n // 500), 500),
+    "megabytes of table": lambda n: numbered_rows(n * 10_000 + 100, b"x" * 97),
+    "lines of table": lambda n: numbered_rows(n, b"2"),
+    "columns of table": columns_of_table,
+    "megabytes in a line": lambda n: numbered_rows(2, b"x" * n * 10**6),
+    "megabytes of unpacked workbook": lambda n: workbook(2, 2, n),
+    "cells of workbook": lambda n: workbook(-(-n // 500), 500),
+    "values in a config": lambda n: config(f"a: [{'1, ' * (n - 3)}]"),
+    "levels of nesting in a config": lambda n: config("a: " + "[" * (n - 1) + "]" * (n - 1)),
+}
+
+
+def attempt(what):
+    """Runs in a process of its own, in a folder that holds nothing yet."""
+    name, size = json.loads(what)
+    read = INPUTS[name](size)
+    cap = LARGER_CAPS_GB.get(name, CAP_GB)
+    resource.setrlimit(resource.RLIMIT_AS, (cap * 10**9, cap * 10**9))
+    start, outcome = time.process_time(), "read"
+    try:
+        read()
+    except UserError as error:
+        outcome = "refused" if f"{name} is past the limit" in str(error) else f"FAILED: {error}"
+    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{name:34} {size:>11,} {outcome:8} {seconds:5.1f} CPU s {peak:6,.0f} MB, under a cap of {cap} GB")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("limits", nargs="*", help=f"any of: {', '.join(LIMITS)}")
+    parser.add_argument("--attempt", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.attempt:
+        attempt(arguments.attempt)
+        return
+    for name in arguments.limits or LIMITS:
+        for size in (LIMITS[name], LIMITS[name] + 1):
+            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+                subprocess.run([sys.executable, SCRIPT, "--attempt", json.dumps([name, size])], check=False)
+
+
+if __name__ == "__main__":
+    main()
