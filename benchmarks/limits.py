@@ -145,13 +145,13 @@ def attempt(what):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("limits", nargs="*", help=f"any of: {', '.join(LIMITS)}")
+    parser.add_argument("limits", nargs="*", help=f"any of: {', '.join(INPUTS)}")
     parser.add_argument("--attempt", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.attempt:
         attempt(arguments.attempt)
         return
-    for name in arguments.limits or LIMITS:
+    for name in arguments.limits or INPUTS:
         for size in (LIMITS[name], LIMITS[name] + 1):
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 subprocess.run([sys.executable, SCRIPT, "--attempt", json.dumps([name, size])], check=False)

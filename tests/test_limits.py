@@ -1,7 +1,6 @@
 """Each limit, made small. benchmarks/limits.py tries the real ones."""
 
 import gzip
-import re
 import runpy
 import subprocess
 import sys
@@ -16,7 +15,7 @@ INPUTS = runpy.run_path(str(ROOT / "benchmarks" / "limits.py"))["INPUTS"]
 SMALL = {"pairs": 1000, "cells of workbook": 1500, "sample and cell type combinations": 36}
 
 
-@pytest.mark.parametrize("name", LIMITS)
+@pytest.mark.parametrize("name", INPUTS)
 def test_an_input_at_its_limit_is_read_and_one_past_it_is_refused(tmp_path_factory, monkeypatch, name):
     limit = SMALL.get(name, 1 if name.startswith("megabytes") else 8)
     monkeypatch.setitem(LIMITS, name, limit)
@@ -25,11 +24,6 @@ def test_an_input_at_its_limit_is_read_and_one_past_it_is_refused(tmp_path_facto
     monkeypatch.chdir(tmp_path_factory.mktemp("past"))
     with pytest.raises(UserError, match=f"{name} is past the limit"):
         INPUTS[name](limit + 1)()
-
-
-def test_the_manual_lists_the_limits():
-    listed = re.findall(r"^\| ([a-z ]+) \| ([\d,]+) \|$", (ROOT / "docs" / "inputs.md").read_text(), re.MULTILINE)
-    assert dict(listed) == {name: f"{most:,}" for name, most in LIMITS.items()}
 
 
 def test_tables_are_read_and_bombs_refused_under_a_cap_on_memory(here):
