@@ -1,12 +1,16 @@
 """The `fates` section."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt
 
-from cytoshift.config.base import Calling, File, Files, Label, Labels, Section
+from cytoshift.config.base import Calling, File, Label, Labels, OneOrMore
 from cytoshift.config.clone_inputs import CloneLabelOptions, Kind
+from cytoshift.config.clones import Clones
 from cytoshift.config.composition_inputs import Selection
+
+_SHARED_WITH_CLONES = ("cell_column", "clone_column", "real_labels", "controls", "kind", "alterations")
 
 
 class CloneCellOptions(CloneLabelOptions, Selection):
@@ -14,18 +18,35 @@ class CloneCellOptions(CloneLabelOptions, Selection):
     """Column of barcodes, in `cells` and `assignments`."""
 
 
-class CloneCellFiles(Section):
-    cells: Files
-    """Table with a row for each cell, or an `.h5ad`; or a list of them, one for each sample."""
+class CloneCellFiles(CloneCellOptions):
+    cells: Annotated[list[File], OneOrMore] = []
+    """Table with a row for each cell, or an `.h5ad`; or one for each sample. Required, unless `clones` has it."""
     assignments: File | Annotated[dict[Label, File], Field(min_length=1)] | None = None
     """Table of cell and clone, or one for each sample, by its name. Otherwise `clones`' own, or a column of `cells`."""
+
+    def beside(self, clones: Clones | None) -> tuple[Self, Clones | None]:
+        """This section, with what it takes over from `clones`; and that section, if the assignments come from it."""
+        if clones is None:
+            return self, None
+        cells = self.cells or _cell_files(clones)
+        if self.assignments or "clone_column" in self.model_fields_set:
+            return self.model_copy(update={"cells": cells}), None
+        shared = [key for key in _SHARED_WITH_CLONES if key in type(self).model_fields]
+        taken = {key: getattr(clones, key) for key in shared if key not in self.model_fields_set}
+        return self.model_copy(update=taken | {"cells": cells}), clones
+
+
+def _cell_files(clones: Clones) -> list[Path]:
+    if clones.cells:
+        return [clones.cells]
+    return [path for path in clones.matrix_paths if path.suffix.lower() == ".h5ad" and len(clones.matrix_paths) == 1]
 
 
 class FateOptions(CloneCellOptions):
     cell_type_column: Label = "cell_type"
     """Column of `cells` that names the cell type."""
     covariates: Labels | None = None
-    """Columns within whose values cells are compared. Otherwise `sample`, `library`, `batch` and `orig.ident`."""
+    """Columns within whose values cells are compared. Otherwise those that name samples, batches or donors."""
     controls: Labels = []
     """Clones, guides or targets whose cells are the comparison; `*` matches any text. Otherwise all other cells."""
     kind: Kind | None = None

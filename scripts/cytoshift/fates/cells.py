@@ -23,18 +23,20 @@ from cytoshift.io.tables.table import ROW_NAMES, TEXT, Table, is_chosen
 
 SAMPLE_HEADERS = ("sample", *LIBRARY_HEADERS)
 
-# Where the clones come from: a column of the cells (None), tables of their own, or whatever can assign given cells.
-CloneSource = Table | Mapping[str, Table] | Callable[[ListedCells], Assignments] | None
+# Where the clones come from: a column of the cells (None), tables of their own, or a function that is given the
+# cells and the header of their barcodes.
+CloneSource = Table | Mapping[str, Table] | Callable[[Table, str], Assignments] | None
 
 
 @dataclass(frozen=True)
 class CloneCells:
     table: Table  # a row for each cell
     clones: Assignments  # its cells are places among those rows
+    barcode: str | None  # the header of the cells' names, if they have any
 
     def where(self, kept: np.ndarray) -> "CloneCells":
         place = np.where(kept, np.cumsum(kept) - 1, -1)
-        return CloneCells(self.table.where(kept), moved(self.clones, place))
+        return CloneCells(self.table.where(kept), moved(self.clones, place), self.barcode)
 
 
 def moved(clones: Assignments, place: np.ndarray) -> Assignments:
@@ -91,13 +93,15 @@ def with_clones(
     first = ~pd.Index(cell).duplicated()
     if source is None:
         clones = moved(assignments_in_column(table, options, library), cell)
+    elif callable(source):
+        clones = source(table.where(first), barcode or ROW_NAMES)
     else:
         codes, names = pd.factorize(library[first])
         listed = ListedCells(pd.Index(table.frame[barcode][first]), codes, list(names), table.source)
-        clones = source(listed) if callable(source) else read_assignments(listed, source, options.cell_column, options)
+        clones = read_assignments(listed, source, options.cell_column, options)
     # Each analysis counts the cells in no clone itself, and says what became of them.
     notes = [note for note in clones.notes if "rows name no clone" not in note]
-    return CloneCells(table.where(first), replace(clones, notes=notes))
+    return CloneCells(table.where(first), replace(clones, notes=notes), barcode)
 
 
 def _expected(options: CloneCellOptions, wanted: Sequence[str]) -> list[str]:

@@ -27,6 +27,7 @@ from cytoshift.results.fates import CONTROL_CHECK, COUPLING, SHUFFLE_CHECK, Fate
 from cytoshift.seeds import generator
 
 _MOST_CHECKED_CLONES = 2000
+_REPORTED_ROWS, _REPORTED_CLONES = 20_000, 100
 _NO_COMPARISON = "no cells to compare with"
 _FEW_CELLS = "fewer cells than min_cells"
 _CONSTANT = "the type does not vary in its samples"
@@ -73,6 +74,14 @@ def analyse(inputs: FateInputs, options: FateOptions, seed: int, fdr: float) -> 
         null_checks=verdict_table(checks),
         facts=facts,
     )
+
+
+def for_report(analysis: FateAnalysis) -> FateAnalysis:
+    """Of effects that may be millions, the significant ones and all those of the clones with the most evidence."""
+    effects, types = analysis.effects, len(analysis.facts["types"])
+    smallest = effects["pvalue"].fillna(2).to_numpy().reshape(-1, types).min(1)
+    leading = np.argsort(np.argsort(smallest, kind="stable")) < max(_REPORTED_ROWS // types, _REPORTED_CLONES)
+    return replace(analysis, effects=effects[np.repeat(leading, types) | effects["significant"]])
 
 
 def _status(tests: ExactTests, clones: Membership, min_cells: int) -> np.ndarray:

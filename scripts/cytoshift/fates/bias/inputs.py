@@ -13,9 +13,10 @@ from cytoshift.config.fates import FateOptions
 from cytoshift.errors import Problems, UserError, examples
 from cytoshift.fates.bias.comparison import TypedCells, only_entries
 from cytoshift.fates.cells import SAMPLE_HEADERS, CloneCells, CloneSource, with_clones
+from cytoshift.io.clones.libraries import LIBRARY, ListedCells, find_libraries
 from cytoshift.io.clones.pairs import read_alterations
 from cytoshift.io.composition.selection import conditions, passing
-from cytoshift.io.tables.covariates import read_covariate
+from cytoshift.io.tables.covariates import names_individuals, read_covariate
 from cytoshift.io.tables.labels import sorted_labels
 from cytoshift.io.tables.table import Table
 
@@ -60,7 +61,12 @@ def read_fate_inputs(table: Table, source: CloneSource, alterations: Table | Non
         carriers = read_alterations(alterations, read.clones, PairOptions(**options.only(PairOptions)))
         headers += list(alterations.frame.columns)
     control = control_clones(read.clones, carriers, options.controls)
-    cells = _typed_cells(read, cell_type, _strata(read.table, covariates), control)
+    stratum = _strata(read.table, covariates)
+    if options.covariates is None and not covariates and read.barcode is not None:
+        barcodes = pd.Index(read.table.frame[read.barcode])
+        stratum = find_libraries(ListedCells(barcodes, stratum, [""], table.source)).of_cell
+        covariates = [LIBRARY] if stratum.any() else []
+    cells = _typed_cells(read, cell_type, stratum, control)
     kind = options.kind or ("guides" if speak_of_guides(headers) else "clones")
     return FateInputs(cells, kind, carriers, covariates, int((chosen & ~typed).sum()), notes)
 
@@ -75,7 +81,7 @@ def _headers(table: Table, options: FateOptions) -> tuple[str, list[str]]:
             covariates.append(table.require("covariates", name))
     problems.raise_any()
     if options.covariates is None:
-        usual = filter(None, map(table.find, SAMPLE_HEADERS))
+        usual = [*filter(None, map(table.find, SAMPLE_HEADERS)), *filter(names_individuals, table.frame.columns)]
         covariates = [header for header in usual if header != cell_type and table.frame[header].nunique() > 1]
     if cell_type in covariates:
         raise UserError(f"covariates: {cell_type!r} names the cell types. Take it out of covariates.")

@@ -1,0 +1,119 @@
+"""What the comparison of clone sizes found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from cytoshift.report.findings.fates import checks_in_words
+from cytoshift.report.findings.words import Answer, Finding, counted, listing, percent, threshold_in_words
+from cytoshift.results.expansion import COUNTING_ONLY, COUNTING_ONLY_WARNING, SPLIT_CHECK, ExpansionAnalysis
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HEADING = "Clones that grew or shrank"
+_ROWS = 30
+
+
+def comparisons(result: ExpansionAnalysis) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each comparison's rows, with words that follow "larger" or "smaller"."""
+    for (term, level, baseline, within), rows in result.effects.groupby(
+        ["term", "level", "baseline", "within"], sort=False
+    ):
+        if ":" in term and term not in result.samples:
+            said = f"in the interaction {term} ({level} against {baseline})"
+        elif result.samples[term].dtype.kind == "f":
+            said = f"for each further {level.removeprefix('per ')} of {term}"
+        else:
+            said = f"at {term} {level} than at {term} {baseline}"
+        yield (f"{said}, where {within}" if within else said), rows
+
+
+def expansion_answer(result: ExpansionAnalysis) -> Answer:
+    facts, diversity = result.facts, result.diversity
+    study = [
+        f"{counted(facts['clones'], 'clone')} with {counted(diversity['cells'].sum(), 'cell')}, in "
+        f"{counted(len(diversity), 'sample')}. Each change is relative to that of the typical clone."
+    ]
+    if unassigned := diversity["cells_without_clone"].sum():
+        study.append(f"Without a clone, and left out: {counted(unassigned, 'cell')}.")
+    findings, rows = [], []
+    for comparison, table in comparisons(result):
+        findings.append(_verdict(comparison, table))
+        rows += [
+            _row(comparison, row) for row in table[table["significant"]].nsmallest(_ROWS, "pvalue").to_dict("records")
+        ]
+    return Answer(
+        HEADING,
+        alarms=_alarms(result),
+        findings=findings + _of_diversity(result),
+        checks=checks_in_words(result.null_checks),
+        limits=_limits(result),
+        study=[*study, threshold_in_words(facts["fdr"])],
+        rows=sorted(rows, key=lambda row: (row.p_adjusted, -abs(row.lfc)))[:_ROWS],
+    )
+
+
+def _verdict(comparison: str, table: pd.DataFrame) -> str:
+    tested = (table["status"] == "tested").sum()
+    if not tested:
+        return f"No clone could be tested {comparison.replace(' than ', ' against ')}: {table['status'].mode()[0]}."
+    change = table["log2_fold_change"][table["significant"]]
+    if change.empty:
+        return f"None of {counted(tested, 'tested clone')} is clearly larger or smaller {comparison}."
+    return (
+        f"Of {counted(tested, 'tested clone')}, {(change > 0).sum():,} came out larger and {(change < 0).sum():,} "
+        f"smaller {comparison}."
+    )
+
+
+def _row(comparison: str, row: dict) -> Finding:
+    note = f"{row['cells']:,} cells in all"
+    if row["share_in_level"] >= 0 and row["share_in_baseline"] >= 0:
+        note = f"{percent(row['share_in_level'])} of the cells in clones, against {percent(row['share_in_baseline'])}"
+    estimate = (row["log2_fold_change"], row["lower"], row["upper"], row["p_adjusted"])
+    return Finding(f"Size of {row['clone']}", comparison, *estimate, note=note)
+
+
+def _of_diversity(result: ExpansionAnalysis) -> list[str]:
+    seen = result.diversity.dropna(subset="clones_at_depth").set_index("sample")["clones_at_depth"]
+    if len(seen) < 2:
+        return []
+    return [
+        f"Among {counted(result.facts['depth'], 'cell')}, sample {seen.idxmax()} shows the most clones "
+        f"({seen.max():,.0f}) and sample {seen.idxmin()} the fewest ({seen.min():,.0f})."
+    ]
+
+
+def _alarms(result: ExpansionAnalysis) -> list[str]:
+    alarms = list(result.facts["warnings"])
+    if (result.effects["noise"] == COUNTING_ONLY).any():
+        alarms.append(COUNTING_ONLY_WARNING)
+    for check in result.null_checks.query("verdict == 'inflated'")["check"]:
+        if check == SPLIT_CHECK:
+            alarms.append(
+                "Replicates that are set against each other give too many small p-values, so some of these results may "
+                "be false. The samples may differ in something that the formula leaves out, such as donor or batch."
+            )
+        else:
+            alarms.append("Shuffled cells give too many small p-values, so some of these results may be false.")
+    return alarms
+
+
+def _limits(result: ExpansionAnalysis) -> list[str]:
+    facts, effects, diversity = result.facts, result.effects, result.diversity
+    limits = [
+        "Sequencing shows shares, not numbers of cells. If most clones shrank, one that kept its size counts as grown."
+    ]
+    if small := effects["clone"][effects["cells"] < facts["min_cells"]].nunique():
+        limits.append(f"Not tested: {counted(small, 'clone')} with fewer than {facts['min_cells']} cells in all.")
+    for name in result.samples.select_dtypes(float):
+        if (effects["term"] == name).any():
+            limits.append(
+                f"{name} is taken as a number, so the test is of a steady trend, and misses a clone that rises and "
+                f"falls. To compare its values one by one, set categorical: [{name}]."
+            )
+    if len(shallow := diversity["sample"][diversity["clones_at_depth"].isna()]):
+        limits.append(f"Too few cells to compare their diversity: the samples {listing(list(shallow))}.")
+    return limits + [note for note in facts["notes"] if note not in facts["warnings"]]
