@@ -25,10 +25,15 @@ from cytoshift.clones.design.inputs import count_pairs, read_clone_files
 from cytoshift.composition.design.study import build_study
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis
+from cytoshift.config.expansion import ExpansionCall
+from cytoshift.config.fates import FatesCall
 from cytoshift.config.file import read_config
+from cytoshift.fates.bias.inputs import read_fate_inputs
+from cytoshift.fates.expansion.inputs import read_clone_sizes
 from cytoshift.io.composition.samples import read_samples
 from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.io.tables.read_table import read_table
+from cytoshift.io.tables.table import Table
 from cytoshift.limits import LIMITS
 
 SCRIPT = Path(__file__).resolve()
@@ -60,11 +65,6 @@ def clones(cells, genes, clones=2, /, **keys):
     return lambda: count_pairs(read_clone_files(open_matrix(section), section))
 
 
-def factors(n):
-    """Two numbers whose product is n, or just more."""
-    return math.isqrt(n), -(-n // math.isqrt(n))
-
-
 def covariate_combinations(n):
     write_lines("cells.csv", ["cell,x"], (f"c{own},x{own}" for own in range(n)))
     return clones(n, 2, cells="cells.csv", covariates="x")
@@ -73,6 +73,30 @@ def covariate_combinations(n):
 def listed_pairs(n):
     write_lines("pairs.csv", ["clone,gene"], (f"k{own % 2},g{own % 5}" for own in range(n)))
     return clones(3, 5, pairs="pairs.csv")
+
+
+def cells_in_clones(clones, groups, **columns):
+    """A cell for each clone and for each group, which is both a sample and a cell type."""
+    number = pd.Series(np.arange(max(clones, groups) * 2))
+    group = "x" + (number % groups).astype(str)
+    cells = pd.DataFrame({"clone": "k" + (number % clones).astype(str), "sample": group, "cell_type": group})
+    return Table.from_frame(cells.assign(**{name: own(number % groups) for name, own in columns.items()}), "cells")
+
+
+def fates(clones, types):
+    cells = cells_in_clones(clones, types, sample=lambda _: "s")
+    return lambda: read_fate_inputs(cells, None, None, FatesCall())
+
+
+def expansion(clones, samples, levels=2):
+    cells = cells_in_clones(clones, samples, day=lambda sample: "d" + (sample % levels).astype(str))
+    return lambda: read_clone_sizes(cells, None, None, ExpansionCall(formula="~ day", min_cells=1), {})
+
+
+def in_blocks(n, most):
+    """Two numbers whose product is n, or just more. The second is at most `most`."""
+    second = min(most, math.isqrt(n))
+    return -(-n // second), second
 
 
 def numbered_rows(rows, filler):
@@ -109,14 +133,19 @@ def config(text):
 INPUTS = {
     "samples": lambda n: composition(n, 5),
     "cell types": lambda n: composition(6, n),
-    "sample and cell type combinations": lambda n: composition(*reversed(factors(n))),
+    "sample and cell type combinations": lambda n: composition(*in_blocks(n, 1000)),
     "model coefficients": lambda n: composition(2 * n, 3, "~ x", x=[f"x{own}" for own in range(n)] * 2),
     "cells": lambda n: clones(n, 2),
     "genes": lambda n: clones(3, n),
     "clones": lambda n: clones(1000, 2, n),
     "covariate combinations": covariate_combinations,
+    "clone and cell type combinations": lambda n: fates(*in_blocks(n, 100)),
+    "clone and sample combinations": lambda n: expansion(*in_blocks(n, 200)),
+    "clone and contrast combinations": lambda n: expansion(in_blocks(n, 40)[0], 82, in_blocks(n, 40)[1] + 1),
+    "samples of clones": lambda n: expansion(100, n),
+    "coefficients of clone sizes": lambda n: expansion(100, 2 * n, n),
     "listed pairs": listed_pairs,
-    "pairs": lambda n: clones(1000, -(-n // 500), 500),
+    "pairs": lambda n: clones(1000, *in_blocks(n, 500)),
     "megabytes of table": lambda n: numbered_rows(n * 10_000 + 100, b"x" * 97),
     "lines of table": lambda n: numbered_rows(n, b"2"),
     "columns of table": columns_of_table,

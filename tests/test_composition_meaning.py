@@ -9,7 +9,7 @@ import pytest
 import yaml
 from helpers import named_adata
 
-from cytoshift import UserError
+from cytoshift import UserError, compare_composition
 from cytoshift.composition.design.study import build_study
 from cytoshift.config.composition import Analysis
 from cytoshift.config.composition_inputs import TableOptions
@@ -81,7 +81,7 @@ WITH_WHOLES = {
     "transposed": with_rows(COUNTS, Mean=COUNTS.mean()).assign(n=lambda own: own.sum(axis=1)).T,
     "FlowJo": GATES.add_suffix(" | Count").assign(**{"Cells/Live/T | Freq. of Parent (%)": 43.5}),
     "FlowJo, with summaries": with_rows(GATES, Mean=GATES.mean(), SD=GATES.std()).add_suffix(" | Count"),
-    "bare paths": GATES,
+    "bare paths": GATES.rename_axis("Sample:"),
     "flowWorkspace": long(GATES.add_prefix("/").assign(root=EVERY * 2)).rename(columns={"cell_type": "pop"}),
     "flowWorkspace, short names": long(GATES).pipe(
         lambda own: pd.DataFrame(
@@ -111,6 +111,13 @@ def test_the_hierarchy_is_kept(here, form):
 def test_lineages_come_from_columns_of_cells(here):
     analysis = parsed(cells=CELLS)
     assert read_samples(analysis, ["group"], ["lineage", "cell_type"]).ancestors["CD8"] == ("T",)
+
+
+def test_a_total_may_include_an_ignored_column(here):
+    counts = COUNTS.assign(Doublet=np.arange(8) + 30, rin=7.5, cells=EVERY + np.arange(8) + 30)
+    assert_counts(read(counts=counts, samples=SHEET, ignore_columns=["Doublet", "rin"]))
+    coarse = read(counts=COUNTS.assign(T=T_CELLS), samples=SHEET, ignore_columns=["CD4", "CD8"])
+    assert list(coarse.counts) == ["B", "NK", "T"]
 
 
 def test_overlapping_gates_are_refused(here):
@@ -264,6 +271,18 @@ def test_python_takes_cells_in_every_form():
     assert_counts(data, FEW[["CD4", "CD8"]])
     assert "add (1 | donor)" in data.warnings[0]
     assert category_orders([adata, None], ["group"]) == {"group": ["unused", "b", "a"]}
+
+
+def test_a_fit_of_an_anndata_keeps_its_baseline_under_a_subset():
+    counts = FEW.assign(NK=FEW["NK"] * np.tile([8, 1], 4))
+    obs = long(counts).join(SHEET).reset_index()
+    obs = obs.loc[obs.index.repeat(obs.pop("count"))].astype({"group": pd.CategoricalDtype(["b", "a"])})
+    obs["donor"] = obs["sample"].str[1].astype(int) // 2
+    adata = named_adata(np.zeros((len(obs), 1)), **{name: obs[name].array for name in obs})
+    with pytest.warns(UserWarning, match="share their 'donor'"):
+        fit = compare_composition(adata, formula="~ group", subset={"donor": [0, 1, 2]}, chains=2)
+    effect = fit.effects.set_index("cell_type").loc["NK"]
+    assert (effect["baseline"], effect["log2_fold_change"] > 0) == ("b", True)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -12,12 +12,12 @@ from cytoshift import UserError
 from cytoshift.limits import LIMITS
 
 INPUTS = runpy.run_path(str(ROOT / "benchmarks" / "limits.py"))["INPUTS"]
-SMALL = {"pairs": 1000, "cells of workbook": 1500, "sample and cell type combinations": 36}
+SMALL = {"cells of workbook": 1500}
 
 
-@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize("name", LIMITS)
 def test_an_input_at_its_limit_is_read_and_one_past_it_is_refused(tmp_path_factory, monkeypatch, name):
-    limit = SMALL.get(name, 1 if name.startswith("megabytes") else 8)
+    limit = SMALL.get(name, 1 if name.startswith("megabytes") else 16)
     monkeypatch.setitem(LIMITS, name, limit)
     monkeypatch.chdir(tmp_path_factory.mktemp("at"))
     assert INPUTS[name](limit)() is not None

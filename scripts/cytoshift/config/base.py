@@ -5,6 +5,7 @@ import numbers
 import os
 import types
 import typing
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -24,6 +25,8 @@ def _as_text(value: Any) -> Any:
     """A label such as 10 or true arrives as a number or a truth value. So does null, which names mutants."""
     if value is None:
         return "null"
+    if isinstance(value, str):  # as the tables' text is read
+        return unicodedata.normalize("NFC", value).replace("\u00a0", " ")
     return str(value) if isinstance(value, numbers.Real | datetime.date) else value
 
 

@@ -18,7 +18,7 @@ JOINED_CELLS = ("cellBCs", "cells")
 USUAL_CLONE_HEADERS = (GUIDE_CALLS, *CLONOTYPE_HEADERS)
 CELL, CLONE = "cell", "clone"
 _BETWEEN_CELLS = "[,;|]"
-_YES, _NO = ("1", "1.0", "true"), ("0", "0.0", "false", "")
+_YES, _YES_OR_NO = r"(?i)(1(\.0*)?(e\+?0+)?|true)", r"(?i)([01](\.0*)?(e\+?0+)?|true|false|)"
 
 
 class LongForm(NamedTuple):
@@ -95,12 +95,12 @@ def _from_indicators(table: Table, names: str, of_rows: str, of_columns: str) ->
     headers = [header for header in table.frame if header not in (names, library, ROW_NAMES)]
     rows = []
     for header in headers:
-        values = table.frame[header].str.lower()
-        if not values.isin(_YES + _NO).all():
+        values = table.frame[header]
+        if not (known := values.str.fullmatch(_YES_OR_NO)).all():
             if len(headers) > 2 and all(table.frame[own].str.fullmatch(r"[\d.]+").all() for own in headers[:20]):
-                raise _not_indicators(table.source, values[~values.isin(_YES + _NO)].unique())
+                raise _not_indicators(table.source, values[~known].unique())
             return None
-        rows.append(np.flatnonzero(values.isin(_YES).to_numpy(bool)))
+        rows.append(np.flatnonzero(values.str.fullmatch(_YES).to_numpy(bool)))
     if not rows:
         return None
     kept = table.frame[[names, library] if library else [names]].iloc[np.concatenate(rows)]

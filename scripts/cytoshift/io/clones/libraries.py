@@ -1,6 +1,5 @@
 """Which sequencing library each cell comes from: by its file, its barcode, and a column that says so."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,6 +12,7 @@ from cytoshift.io.tables.table import TEXT
 LIBRARY = "library"
 LIBRARY_HEADERS = (LIBRARY, "batch", "orig.ident")
 _CELLS_PER_LIBRARY = 25
+_TRIED_CELLS = 40_000
 _FLEX = r"[ACGT]{16}([ACGT]{8}(?:[^ACGT]|$))"  # the last eight bases are the probe set's, which is one sample's
 _MOST_PROBE_SETS = 128  # 16, each in eight spellings
 # The part of a cell's name that differs from cell to cell. What is left names the library.
@@ -71,7 +71,7 @@ def could_be_libraries(labels: pd.Series) -> bool:
 def find_libraries(cells: Cells) -> Libraries:
     """By file and, as in a merged matrix, by what stands around each cell's own barcode."""
     by_file = Libraries(cells.library, cells.names, ["their files"] if len(cells.names) > 1 else [])
-    marks = next(filter(could_be_libraries, _library_marks(pd.Series(cells.barcodes, dtype=TEXT))), None)
+    marks = _library_marks(cells.barcodes)
     if marks is None:
         return by_file  # the names are no barcodes, or are numbered cell by cell
     return by_file.split(marks.str.strip("-_.:"), "their barcodes")
@@ -81,10 +81,17 @@ def libraries_of_cells(cells: Cells) -> np.ndarray:
     return find_libraries(cells).of_cell
 
 
-def _library_marks(barcodes: pd.Series) -> Iterator[pd.Series]:
-    if barcodes.iloc[:100].str.contains("[ACGT]{24}").all():
-        marks = barcodes.str.replace(_FLEX, r"\1", regex=True)
-        if marks.str.replace("[^ACGT]", "", regex=True).nunique() <= _MOST_PROBE_SETS:
-            yield marks
-    for pattern in _CELL_PARTS:
-        yield barcodes.str.replace(pattern, "", regex=True)
+def _library_marks(barcodes: pd.Index) -> pd.Series | None:
+    """Each way to tell them is first tried on some of the cells, as most ways fit none."""
+    some = pd.Series(barcodes[:: len(barcodes) // _TRIED_CELLS + 1], dtype=TEXT)
+    ways = [(pattern, "") for pattern in _CELL_PARTS]
+    if some.str.contains("[ACGT]{24}").all():
+        probe_sets = some.str.replace(_FLEX, r"\1", regex=True).str.replace("[^ACGT]", "", regex=True)
+        if probe_sets.nunique() <= _MOST_PROBE_SETS:
+            ways.insert(0, (_FLEX, r"\1"))
+    for pattern, kept in ways:
+        if some.str.replace(pattern, kept, regex=True).nunique() <= len(some) / 2:
+            marks = pd.Series(barcodes, dtype=TEXT).str.replace(pattern, kept, regex=True)
+            if could_be_libraries(marks):
+                return marks
+    return None

@@ -96,7 +96,7 @@ def join_samples(
         with problems.collect():
             columns[name] = _column(tables, name)
     problems.raise_any()
-    warnings = _repeated_individuals(tables, wanted)
+    warnings = _repeated_individuals(tables, wanted, options.sample_columns)
     ancestors = {read.short_names.get(name, name): above for name, above in read.ancestors.items()}
     ancestors = {name: above for name, above in ancestors.items() if name in counts}
     return SampleData(
@@ -113,7 +113,8 @@ def _beside_counts(read: CellCounts, options: TableOptions) -> Table:
     """A row for each sample of the counts. Its name stands under the sample column, whatever the file called that."""
     names = read.counts.index
     table = read.covariates or Table(pd.DataFrame({ROW_NAMES: names}, dtype=TEXT), read.source)
-    frame = table.frame.iloc[pd.Index(table.frame[ROW_NAMES], dtype=object).get_indexer(names)]
+    frame = table.frame.drop_duplicates(ROW_NAMES)
+    frame = frame.iloc[pd.Index(frame[ROW_NAMES], dtype=object).get_indexer(names)]
     if not table.find(options.sample_columns[0]):
         frame = frame.assign(**{options.sample_columns[0]: frame[ROW_NAMES]})
     return replace(table, frame=frame)
@@ -165,12 +166,15 @@ def _without_empty(counts: pd.DataFrame, source: str) -> tuple[pd.DataFrame, lis
     return counts.loc[counts.sum(axis=1) > 0, counts.sum(axis=0) > 0], notes
 
 
-def _repeated_individuals(tables: list[Table], wanted: Sequence[str]) -> list[str]:
+def _repeated_individuals(tables: list[Table], wanted: Sequence[str], sample_columns: list[str]) -> list[str]:
     """Warns of a donor column with repeats, unless the formula already tells those donors apart."""
-    modelled = [pd.factorize(_column(tables, name).frame[name])[0] for name in wanted if names_individuals(name)]
+    modelled = [pd.factorize(_column(tables, name).frame[name])[0] for name in wanted]
     warnings = {}
     for table in reversed(tables):
-        for header in filter(names_individuals, table.frame.columns):
+        for header in table.frame.columns:
+            # With sample_column: [sample, region], each "sample" is one individual's tissue.
+            if not (names_individuals(header) or (is_chosen(header, ["sample"]) and len(sample_columns) > 1)):
+                continue
             known = ~is_missing(table.frame[header], table.real_labels)
             donor, distinct = pd.factorize(table.frame[header][known])
             if 1 < len(distinct) < len(donor) and not any(_same_groups(donor, own[known]) for own in modelled):
@@ -182,4 +186,4 @@ def _repeated_individuals(tables: list[Table], wanted: Sequence[str]) -> list[st
 
 
 def _same_groups(first: np.ndarray, second: np.ndarray) -> bool:
-    return len(set(zip(first, second, strict=True))) == len(set(first))
+    return len(set(zip(first, second, strict=True))) == len(set(first)) == len(set(second))

@@ -46,10 +46,12 @@ def tally_long(table: Table, samples: list[str], cell_type: str, options: TableO
     key = "count_column (or, for a row per cell, give it under cells)"
     count = table.require(key, options.count_column, *(() if options.changed("count_column") else COUNT_HEADERS))
     table.refuse_shared_columns(sample_column=samples[0], cell_type_column=cell_type, count_column=count)
+    cells = whole_numbers(table, [count])[:, 0]
+    if 2 * cells[-1] == cells.sum() and (table.frame[[*samples, cell_type]].iloc[-1] == "").any():
+        table, cells = table.where(np.arange(len(cells)) < len(cells) - 1), cells[:-1]  # a spreadsheet's grand total
     table.filled(cell_type, "cell type")
     for header in samples:
         table.filled(header, "sample")
-    cells = whole_numbers(table, [count])[:, 0]
     # Rows may share a sample and a type only when another label, such as a finer type, tells them apart.
     words = [name for name in table.frame if name and table.frame[name].str.contains("[A-DF-Za-df-z]").any()]
     labels = {*samples, cell_type, *words, *filter(None, map(table.find, wanted))} - {count}

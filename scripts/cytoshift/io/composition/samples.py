@@ -21,6 +21,8 @@ from cytoshift.io.tables.labels import is_missing
 from cytoshift.io.tables.read_table import read_table
 from cytoshift.io.tables.table import ROW_NAMES, Table, is_chosen
 
+_FLOWJO_SAMPLE = "Sample:"
+
 
 def read_samples(inputs: CompositionInputs, wanted: Sequence[str], lineages: Sequence[str] = ()) -> SampleData:
     """`wanted` are the covariates, and `lineages` the columns that group the cell types, from coarse to fine."""
@@ -64,7 +66,9 @@ def _cell_frame(data: Any, options: TableOptions) -> pd.DataFrame | None:
     if not isinstance(data, pd.DataFrame):
         if not isinstance(getattr(data, "obs", None), pd.DataFrame):
             raise UserError(f"counts: expected a pandas DataFrame or an AnnData, but got {type(data).__name__}.")
-        return data.obs
+        from cytoshift.io.matrices.h5ad import obs_of  # anndata is slow to import
+
+        return obs_of(data)
 
     def having(*names: str) -> list[Any]:
         return [header for header in data.columns if is_chosen(str(header), names)]
@@ -127,7 +131,7 @@ class _CountReader:
         if headers := long_headers(table, options):
             self._refuse_ignore_columns([name for name in options.ignore_columns if not table.find(name)])
             return self._long(tally_long(table, *headers, options, self.columns), chosen)
-        return without_unlabelled(counted_once(self._wide(table)), options.real_labels), chosen
+        return without_unlabelled(counted_once(self._wide(table), options.ignore_columns), options.real_labels), chosen
 
     def _tabulate(self, tallied: Tally, chosen: list[Condition]) -> tuple[CellCounts, list[Condition]]:
         def is_own(name: str) -> bool:
@@ -174,7 +178,7 @@ class _CountReader:
         listed = set() if self.sheet is None else set(self.sheet.names)
         if cell_type or (first in (ROW_NAMES, table.find(*GATE_HEADERS)) and listed & set(table.frame.columns)):
             return from_wide(table, [cell_type or first], options.ignore_columns, "cell type")
-        unnamed = [ROW_NAMES] if len(options.sample_columns) == 1 else []
+        unnamed = [_FLOWJO_SAMPLE, ROW_NAMES] if len(options.sample_columns) == 1 else []
         samples = [table.require("sample_column", name, *unnamed) for name in options.sample_columns]
         repeated = repeated_columns(table, self.sheet.table if self.sheet else None)
         return from_wide(table, samples, [*self.columns, *options.ignore_columns, *repeated], "sample")

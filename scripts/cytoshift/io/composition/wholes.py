@@ -20,7 +20,7 @@ _MOST_SOLVED, _MOST_EQUATIONS = 100, 300
 _MOST_SUMMARY_ROWS = 8
 
 
-def find_wholes(counts: pd.DataFrame, source: str) -> dict[str, list[str]]:
+def find_wholes(counts: pd.DataFrame) -> dict[str, list[str]]:
     """The columns that are, in every row, the sum of other columns; each with those parts, smallest whole first."""
     values, names = np.unique(counts.to_numpy(np.int64), axis=0), counts.columns
     # Equal sums of columns have equal sums of fingerprints, so most candidates cost no pass over the rows.
@@ -38,7 +38,6 @@ def find_wholes(counts: pd.DataFrame, source: str) -> dict[str, list[str]]:
                 wholes[names[column]] = list(names[parts])
                 is_part[column] = False
                 break
-    _refuse_false_totals(counts.drop(columns=list(wholes)), source)
     return wholes
 
 
@@ -64,7 +63,7 @@ def _bits(counts: np.ndarray) -> float:
     return float(np.log2(1 + 2 * np.pi * counts).sum() / 2)
 
 
-def _refuse_false_totals(counts: pd.DataFrame, source: str) -> None:
+def refuse_false_totals(counts: pd.DataFrame, source: str) -> None:
     for name in counts.columns:
         plainly = _TOTAL.fullmatch(folded(name)) and folded(name) != "all"  # which is also a leukaemia
         if plainly or (_TOTAL_WORD.search(folded(name)) and (2 * counts[name] >= counts.sum(axis=1)).all()):
@@ -103,8 +102,8 @@ def _statistics(values: np.ndarray) -> np.ndarray:
 
 
 def _is_among(row: np.ndarray, statistics: np.ndarray, named: bool) -> bool:
-    if named:  # it may be rounded to three digits, and leave cells empty
-        return bool((np.isclose(row, statistics, rtol=0.005, atol=1) | np.isnan(row)).all(1).any())
+    if named:  # it may be rounded to three digits, and any cell may be empty
+        return bool((np.isclose(row, statistics, rtol=0.005, atol=1) | np.isnan(row + statistics)).all(1).any())
     if not len(statistics) or not (row >= 0).all():
         return False
     # Where samples hardly vary, one of them can equal their mean.

@@ -60,7 +60,7 @@ def from_wide(table: Table, name_columns: Sequence[str], not_counts: Sequence[st
     beside = pd.concat(
         [names.rename(ROW_NAMES), table.frame.drop(columns=[ROW_NAMES, *columns], errors="ignore")], axis=1
     )
-    read = CellCounts(counts, table.source, replace(table, frame=beside[named]), notes)
+    read = CellCounts(counts, table.source, replace(table, frame=beside), notes)
     if row != "sample":
         read = replace(read, counts=counts.T, covariates=None)
     enforce_size(len(read.counts), len(read.counts.columns), table.source)

@@ -49,15 +49,15 @@ def read_covariate(
     text = table.frame[column]
     _refuse_missing(table, column, row)
     distinct = text.drop_duplicates()
-    whole = distinct.str.fullmatch(r"\d+(\.0)?").all()
     padded = distinct.str.fullmatch(r"0\d+").any()  # as in 007
-    if numeric or not (categorical or padded or (whole and names_identifiers(column))):
+    identifiers = names_identifiers(column) and not (pd.to_numeric(distinct.astype(object), "coerce") % 1 > 0).any()
+    if numeric or not (categorical or padded or identifiers):
         numbers = table.numbers(column)[:, 0]
         words = ~np.isfinite(numbers)
         if numeric:
             table.refuse(words, column, "which is no number. Correct it, or take the column out of numeric.")
         if not words.any():
-            if whole and not numeric and row == "sample":
+            if not numeric and row == "sample":
                 _refuse_possible_identifiers(table, column, numbers)
             return numbers
         if text[~words].nunique() > max(text[words].nunique(), 3):
@@ -111,7 +111,9 @@ def _refuse_missing(table: Table, column: str, row: str) -> None:
 def _refuse_possible_identifiers(table: Table, column: str, numbers: np.ndarray) -> None:
     """Under an unknown header, uneven whole numbers that each mark a few samples are as likely IDs as amounts."""
     values, samples = np.unique(numbers, return_counts=True)
-    many_or_large = len(values) >= 5 or (len(values) >= 3 and values.min() > 100)
+    if len(values) < 3 or values.min() < 0 or (values % 1).any():
+        return
+    many_or_large = len(values) >= 5 or values.min() > 100
     a_series = values.min() == 0 or (values % 5 == 0).all() or len(np.unique(values[1:] / values[:-1])) == 1
     if many_or_large and samples.min() > 1 and not a_series and not _AMOUNT.search(_words(column)):
         raise UserError(
