@@ -85,7 +85,7 @@ def _first_guess(entries: Entries) -> np.ndarray:
     least = max(0.125 * _typical_count(entries), 2)
     share = (np.bincount(entries.tag, umis) / umis.sum(dtype=float)).astype(np.float32)
     usual = np.repeat(np.add.reduceat(umis, firsts), lengths) * share[entries.tag]
-    return ((umis >= least) & (umis >= usual)).astype(np.float32)
+    return ((umis >= least) & (umis >= usual / 2)).astype(np.float32)
 
 
 class _Mixture:
