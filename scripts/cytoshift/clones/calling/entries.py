@@ -106,7 +106,7 @@ def sum_by_cell(
 @kernel
 def expose_tags(entries: Entries, real: np.ndarray, cell_rate: np.ndarray, by_tag: np.ndarray) -> None:
     """A tag's exposure is the sum of the stray rates of the cells that do not carry it."""
-    by_tag[:, EXPOSURE] = cell_rate.sum() * (1 + 1e-6)
+    by_tag[:, EXPOSURE] = cell_rate.sum() * 1.02  # a little is left, even if every cell carries the tag
     for cell in range(len(cell_rate)):
         for entry in range(entries.starts[cell], entries.starts[cell + 1]):
             by_tag[entries.tag[entry], EXPOSURE] -= real[entry] * cell_rate[cell]

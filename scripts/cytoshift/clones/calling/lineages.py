@@ -32,7 +32,7 @@ class Lineages(NamedTuple):
     held: sparse.csr_array  # clones x barcodes: the chance that a cell shows it
 
 
-def find_lineages(counts: sparse.csr_array, real: np.ndarray) -> Lineages:
+def find_lineages(counts: sparse.csr_array, real: np.ndarray, weigh_singles: bool = True) -> Lineages:
     """`real` is the probability of each entry of cells x barcodes."""
     sure = sparse.csr_array(((real > _SURE_BARCODE).astype(float), counts.indices.copy(), counts.indptr.copy()), counts.shape)
     sure.eliminate_zeros()
@@ -48,7 +48,8 @@ def find_lineages(counts: sparse.csr_array, real: np.ndarray) -> Lineages:
         priors = _learn_priors(find_families(sure, priors), strength, priors)
     families = find_families(sure, priors)
 
-    real = np.where(counts.data == 1, _real_singles(counts, real, cells_with)[counts.indices], real)
+    if weigh_singles:
+        real = np.where(counts.data == 1, _real_singles(counts, real, cells_with)[counts.indices], real)
     placed = place_cells(counts, real, families, ~_are_doublets(families), priors)
     outcome = np.full(sure.shape[0], Outcome.UNCERTAIN, np.int8)
     outcome[families.of_cell < 0] = Outcome.NO_BARCODE
