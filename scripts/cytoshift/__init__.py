@@ -7,6 +7,8 @@ from typing import Any
 _EXPORTS = {
     "UserError": "errors",
     "compare_composition": "composition.api",
+    "call_guides": "clones.calling.api",
+    "call_clones": "clones.calling.api",
     "compare_clones": "clones.api",
     "analyse_clones": "clones.api",
     "pairs_by_position": "clones.api",

@@ -370,6 +370,14 @@ $defs:
         description: Column of barcodes, in `assignments` and `cells`.
         title: Cell Column
         type: string
+      library_column:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident`
+          do.
+        title: Library Column
       covariates:
         default: []
         description: Columns of `cells`, or of the `.h5ad`, to adjust for. With several libraries, `library` is one.
@@ -382,14 +390,6 @@ $defs:
         description: Compare clones within their libraries, if those differ in expression.
         title: By Library
         type: boolean
-      library_column:
-        anyOf:
-        - type: string
-        - type: 'null'
-        default: null
-        description: Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident`
-          do.
-        title: Library Column
       categorical:
         default: []
         description: Covariates that are numbers but name categories.

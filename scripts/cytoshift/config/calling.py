@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from cytoshift.config.base import File, Files, Label, RealLabels, Section
-from cytoshift.config.clone_inputs import CellIdentity, CloneColumn, LayerOption, MatrixInputs
+from cytoshift.config.base import File, Files, Label, Section
+from cytoshift.config.clone_inputs import CellIdentity, CloneLabelOptions, LayerOption, MatrixInputs
 
 FilesByLibrary = Annotated[dict[Label, File], Field(min_length=1)] | Files
 
@@ -36,7 +36,7 @@ class CallingInputs(BarcodeOptions, GuideOptions):
     """List of the lineage barcodes that the library holds. Others are misreads, or are left out."""
 
 
-class CallingJob(CallingInputs, CloneColumn, CellIdentity, MatrixInputs, RealLabels):
+class CallingJob(CallingInputs, CloneLabelOptions, CellIdentity, MatrixInputs):
     cells: File | None = None
 
 

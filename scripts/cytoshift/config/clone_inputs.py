@@ -28,15 +28,18 @@ class MatrixInputs(LayerOption):
         return list(self.matrix.values()) if isinstance(self.matrix, dict) else self.matrix
 
 
-class CellOptions(RealLabels):
+class CellIdentity(RealLabels):
     cell_column: Label = "cell"
     """Column of barcodes, in `assignments` and `cells`."""
+    library_column: Label | None = None
+    """Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident` do."""
+
+
+class CellOptions(CellIdentity):
     covariates: Labels = []
     """Columns of `cells`, or of the `.h5ad`, to adjust for. With several libraries, `library` is one."""
     by_library: bool = True
     """Compare clones within their libraries, if those differ in expression."""
-    library_column: Label | None = None
-    """Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident` do."""
     categorical: Labels = []
     """Covariates that are numbers but name categories."""
     depth_column: Label | None = None

@@ -37,7 +37,9 @@ def call_guides(adata: Any, **keys: Any) -> pd.DataFrame:
     """
     options = GuidesCall.parse(keys, "call_guides")
     matrix = guide_matrix([from_anndata(adata, options.layer, GUIDE_CAPTURE)])
-    return _assignments(guide_calls(counts_of_matrix(matrix), libraries_of_matrix(matrix, None, options), options.min_umis))
+    return _assignments(
+        guide_calls(counts_of_matrix(matrix), libraries_of_matrix(matrix, None, options), options.min_umis)
+    )
 
 
 def call_clones(umis: Any, whitelist: Iterable[str] | str | Path | None = None, **keys: Any) -> pd.DataFrame:
@@ -54,7 +56,7 @@ def call_clones(umis: Any, whitelist: Iterable[str] | str | Path | None = None, 
         table = Table.from_frame(umis, "umis") if isinstance(umis, pd.DataFrame) else read_table(Path(umis), headers)
         if table.frame.empty:
             raise UserError("umis: it has no rows. Give a row for each cell and barcode.")
-        counts = counts_of_table(table, options, options)
+        counts = counts_of_table(table, options.cell_column, options, options.library_column)
         libraries = find_libraries(counts.cells)
     else:
         matrix = guide_matrix([from_anndata(umis, options.layer)])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from cytoshift.clones.calling.shapes import COLUMN_OF_COUNT, LARGEST_COUNT
-from cytoshift.compiled import inner_kernel, kernel
+from cytoshift.compiled import inline_kernel, kernel
 
 _SAMPLED_SINGLES = 4000
 
@@ -49,13 +49,13 @@ def select_entries(counts: sparse.csr_array) -> tuple[Entries, np.ndarray]:
     return entries, places
 
 
-@inner_kernel
+@inline_kernel
 def effect_of_others(sums: np.ndarray, row: int, real: float, residual: float, shrinkage: float) -> float:
     """The mean residual of the other real entries of a cell or tag, shrunk towards zero."""
     return (sums[row, RESIDUAL] - real * residual) / (sums[row, REAL] - real + shrinkage)
 
 
-@inner_kernel
+@inline_kernel
 def _add(sums: np.ndarray, row: int, real: float, umis: float, residual: float) -> None:
     sums[row, REAL] += real
     sums[row, REAL_SQUARED] += real * real

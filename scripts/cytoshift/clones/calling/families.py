@@ -10,6 +10,9 @@ likelier as one clone than as two. A family's log-likelihood, up to a constant, 
 
 Two clones must each have drawn a barcode that they share. That is a great coincidence for a rare barcode and a small
 one for a common barcode, so only rare ones join cells whose other barcodes disagree.
+
+A strong barcode that most cells lack marks a subclone or a second clone. Where just one other barcode links the two
+parts, every cell counts against the family, so that it stays apart however large it is.
 """
 
 import math
@@ -19,18 +22,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cytoshift.compiled import kernel
+from cytoshift.compiled import inner_kernel, kernel
 
 DOUBLET_SHARE = 0.05
 MOST_HOLDERS = 12  # a barcode leads to so many of its largest families, which keeps the work linear in cells
 FOUNDING = 0.3  # the process's concentration, for each family
 _PRIOR_DROPOUTS = 4.0  # how firmly a barcode is expected to drop out as often as others of its strength
-_UNUSUAL = 0.01  # the share of barcodes that are not, such as those of a subclone
+_UNUSUAL = 0.001  # the share of barcodes that are not, such as those of a subclone
 _PASSING = 0.02  # a barcode in a smaller share of a family's cells is forgotten
 
 
 class BarcodePriors(NamedTuple):
     detection: np.ndarray  # the chance that a cell shows a barcode that it holds
+    least_detection: np.ndarray  # below it, dropout cannot be why the other cells lack it
     other_clones: np.ndarray  # the number of unrelated clones that are expected to hold it too
     cell_share: np.ndarray  # the share of all cells that show it
     n_families: float
@@ -76,7 +80,7 @@ def _tally(of_cell: np.ndarray, sure: sparse.csr_array) -> tuple[np.ndarray, np.
     return renumbered, size.astype(float), shown
 
 
-@kernel
+@inner_kernel
 def _explain_barcode(barcode: int, shown: float, cells: float, priors: BarcodePriors) -> tuple[float, float]:
     """The log-likelihood of the best account of a barcode that `shown` of `cells` show, and its detection.
 
@@ -104,7 +108,9 @@ def _explain_barcode(barcode: int, shown: float, cells: float, priors: BarcodePr
 
 
 @kernel
-def _fit_family(barcodes: np.ndarray, shown: np.ndarray, size: float, priors: BarcodePriors) -> tuple[float, np.ndarray]:
+def _fit_family(
+    barcodes: np.ndarray, shown: np.ndarray, size: float, priors: BarcodePriors
+) -> tuple[float, np.ndarray]:
     """A family's log-likelihood, and each barcode's detection, which is 0 if the family does not hold it.
 
     The cells in which every barcode dropped out are filled in, as in EM, and taken out again at the end.
@@ -124,6 +130,12 @@ def _fit_family(barcodes: np.ndarray, shown: np.ndarray, size: float, priors: Ba
             lost *= 1 - detection[place]
         lost = min(max(lost, 1e-300), 0.9)
     total -= unseen * math.log(lost) + size * math.log1p(-lost)
+    held = patchy = 0
+    for place in range(len(barcodes)):
+        held += detection[place] > 0
+        patchy += 0 < detection[place] < priors.least_detection[barcodes[place]]
+    if patchy and held - patchy < 2:
+        total -= size
     return total + math.log(FOUNDING * priors.n_families) + math.lgamma(size), detection
 
 
@@ -148,7 +160,7 @@ def _union(
     return united[:length], total[:length]
 
 
-@kernel
+@inner_kernel
 def _add_holder(holders: np.ndarray, family: int) -> None:
     for place in range(len(holders)):
         if holders[place] < 0 or holders[place] == family:

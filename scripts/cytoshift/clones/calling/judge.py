@@ -23,7 +23,9 @@ class Judgement(NamedTuple):
     usable: np.ndarray  # of each library
 
 
-def judge_entries(umis: sparse.csr_array, libraries: Libraries, min_umis: int | None, what: str, source: str) -> Judgement:
+def judge_entries(
+    umis: sparse.csr_array, libraries: Libraries, min_umis: int | None, what: str, source: str
+) -> Judgement:
     """`what` is "guide" or "barcode". With `min_umis`, that decides, and the probabilities are only reported."""
     real, accepted = np.zeros(umis.nnz, np.float32), np.zeros(umis.nnz, bool)
     sizes = np.bincount(libraries.of_cell, minlength=len(libraries.names))
@@ -53,10 +55,11 @@ def _rows(umis: sparse.csr_array, cells: np.ndarray) -> tuple[sparse.csr_array, 
 
 
 def _has_signal(umis: np.ndarray, real: np.ndarray) -> bool:
+    """Counts with no single UMI among them were filtered before, so that small ones are not suspect."""
     likely = umis[real > _LIKELY]
     return bool(
         likely.sum() > _LEAST_UMI_SHARE * umis.sum()
-        and 2 * np.count_nonzero(likely >= _LEAST_MEDIAN_UMIS) >= len(likely)
+        and (umis.min() > 1 or 2 * np.count_nonzero(likely >= _LEAST_MEDIAN_UMIS) >= len(likely))
         and np.count_nonzero(real > _SURE) >= _LEAST_SURE_SHARE * real.sum()
     )
 

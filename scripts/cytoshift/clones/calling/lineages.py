@@ -12,6 +12,7 @@ from cytoshift.clones.calling.placement import place_cells
 _SURE_BARCODE = 0.7
 _SURE_CELL = 0.85
 _FIRST_DETECTION, _FIRST_OTHER_CLONES = 0.8, 0.1
+_STRONG_UMIS, _LEAST_OF_USUAL = 6, 0.6
 _MOST_DOUBLETS = 0.3  # two clones' doublets are at most this times the product of their sizes, over all cells
 _LIKELY_TWIN, _TOLERATED_STRANGERS = 0.3, 0.25
 
@@ -34,12 +35,17 @@ class Lineages(NamedTuple):
 
 def find_lineages(counts: sparse.csr_array, real: np.ndarray, weigh_singles: bool = True) -> Lineages:
     """`real` is the probability of each entry of cells x barcodes."""
-    sure = sparse.csr_array(((real > _SURE_BARCODE).astype(float), counts.indices.copy(), counts.indptr.copy()), counts.shape)
+    sure = sparse.csr_array(
+        ((real > _SURE_BARCODE).astype(float), counts.indices.copy(), counts.indptr.copy()), counts.shape
+    )
     sure.eliminate_zeros()
     cells_with = sure.sum(axis=0)
-    strength = np.bincount(sure.indices, np.log(counts.data[real > _SURE_BARCODE]), len(cells_with)) / np.maximum(cells_with, 1)
+    strength = np.bincount(sure.indices, np.log(counts.data[real > _SURE_BARCODE]), len(cells_with)) / np.maximum(
+        cells_with, 1
+    )
     priors = BarcodePriors(
         np.full(len(cells_with), _FIRST_DETECTION),
+        np.zeros(len(cells_with)),
         np.full(len(cells_with), _FIRST_OTHER_CLONES),
         np.maximum(cells_with, 0.5) / sure.shape[0],
         max(np.count_nonzero(cells_with) / 2, 10.0),
@@ -101,13 +107,16 @@ def _learn_priors(families: Families, strength: np.ndarray, priors: BarcodePrior
     weight = np.minimum(families.size[family[telling]], 30)
     overall = (weight @ detection[telling] + 30 * _FIRST_DETECTION) / (weight.sum() + 30)
     band = (2 * strength).astype(int)
-    weights, sums = (np.bincount(band[barcode[telling]], own, band.max() + 1) for own in (weight, weight * detection[telling]))
+    weights, sums = (
+        np.bincount(band[barcode[telling]], own, band.max() + 1) for own in (weight, weight * detection[telling])
+    )
     by_band = np.clip((sums + 30 * overall) / (weights + 30), 0.3, 0.97)
-    return BarcodePriors(by_band[band], other_clones, priors.cell_share, max(float(distinct.sum()), 10.0))
+    least = np.where(strength > np.log(_STRONG_UMIS), _LEAST_OF_USUAL * by_band[band], 0)
+    return BarcodePriors(by_band[band], least, other_clones, priors.cell_share, max(float(distinct.sum()), 10.0))
 
 
 def _real_singles(counts: sparse.csr_array, real: np.ndarray, cells_with: np.ndarray) -> np.ndarray:
-    """For each barcode, the share of its single UMIs that are real, if real counts of one are about as common as of two."""
+    """For each barcode, the share of its single UMIs that are real. Real ones are nearly as common as real twos."""
     expected = cells_with * 0.7 * real[counts.data == 2].sum() / real.sum()
     return np.minimum(expected / (np.bincount(counts.indices[counts.data == 1], minlength=len(cells_with)) + 1), 0.5)
 

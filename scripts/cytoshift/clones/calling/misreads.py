@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cytoshift.compiled import kernel
+from cytoshift.compiled import inner_kernel, kernel
 
 _SEQUENCE = r"[ACGTN]{6}"
 _LONGEST = 200  # anything longer is no barcode's sequence
@@ -52,7 +52,7 @@ def _relabelled(counts: sparse.csr_array, barcode: np.ndarray) -> sparse.csr_arr
     return merged
 
 
-@kernel
+@inner_kernel
 def _are_alike(first: np.ndarray, second: np.ndarray, mismatches: int) -> bool:
     for position in range(len(first)):
         if first[position] != second[position]:
@@ -64,7 +64,12 @@ def _are_alike(first: np.ndarray, second: np.ndarray, mismatches: int) -> bool:
 
 @kernel
 def _parents_within_cells(
-    starts: np.ndarray, barcode: np.ndarray, umis: np.ndarray, standing: np.ndarray, letters: np.ndarray, mismatches: int
+    starts: np.ndarray,
+    barcode: np.ndarray,
+    umis: np.ndarray,
+    standing: np.ndarray,
+    letters: np.ndarray,
+    mismatches: int,
 ) -> np.ndarray:
     """Each entry's true barcode: a like one in its cell with about twice the UMIs. `standing` settles ties."""
     parent, highest = barcode.copy(), standing.max() + 1
@@ -87,7 +92,10 @@ def _parents_across_cells(counts: sparse.csr_array, letters: np.ndarray, suspect
     Two barcodes differ in at most one position if their hashes agree once that position is left out.
     """
     n_barcodes = len(letters)
-    cells, umis = np.bincount(counts.indices, minlength=n_barcodes), np.bincount(counts.indices, counts.data, n_barcodes)
+    cells, umis = (
+        np.bincount(counts.indices, minlength=n_barcodes),
+        np.bincount(counts.indices, counts.data, n_barcodes),
+    )
     present = np.argsort(-umis, kind="stable")[: np.count_nonzero(cells)]
     letters = letters[present]
     multipliers = np.random.default_rng(0).integers(2**63, size=letters.shape[1], dtype=np.uint64)

@@ -2,7 +2,8 @@
 
 Let an entry be real with probability p, for a barcode that a share w of all cells show. Relative to a cell that is
 drawn from all, its likelihood is d p / w + (1 - d)(1 - p) in a family that shows the barcode with the chance d. A
-held barcode with no entry gives 1 - d. Any other entry must be stray, with the chance 1 - p, or come from a second cell.
+held barcode with no entry gives 1 - d. Any other entry must be stray, with the chance 1 - p, or come from a
+second cell.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from cytoshift.clones.calling.families import DOUBLET_SHARE, FOUNDING, MOST_HOLDERS, BarcodePriors, Families
-from cytoshift.compiled import kernel
+from cytoshift.compiled import inner_kernel, kernel
 
 _SHALLOW_CELLS, _SHALLOW_DETECTION = 0.1, 0.5  # this share of cells show their barcodes so much less often
 _TRACE = 0.05  # foreign barcodes with a smaller share of a cell's UMIs are no second cell
@@ -47,7 +48,7 @@ def place_cells(
     return _place(cells, umis, _rows(held), _rows(held.tocsc()), families.of_cell, families.size, priors, untagged)
 
 
-@kernel
+@inner_kernel
 def _weigh_family(
     cells: _Rows, umis: np.ndarray, cell: int, held: _Rows, family: int, cell_share: np.ndarray, depth: float
 ) -> tuple[float, float]:
@@ -95,7 +96,9 @@ def _place(
         for entry in range(cells.starts[cell], cells.starts[cell + 1]):
             barcode, real = cells.column[entry], cells.value[entry]
             all_stray *= 1 - real
-            as_founder *= 1 - real + real * priors.other_clones[barcode] / priors.n_families / priors.cell_share[barcode]
+            as_founder *= (
+                1 - real + real * priors.other_clones[barcode] / priors.n_families / priors.cell_share[barcode]
+            )
             first = holders.starts[barcode]
             for family in holders.column[first : min(holders.starts[barcode + 1], first + MOST_HOLDERS)]:
                 if tried_by[family] == cell:
@@ -111,5 +114,9 @@ def _place(
                     placed.family[cell], best = family, weight * clean
         founder = FOUNDING * priors.n_families / n_cells * max(as_founder - all_stray, 0.0)
         total = singlets + doublets + founder + untagged * all_stray + 1e-300
-        placed.probability[cell], placed.doublet[cell], placed.alone[cell] = best / total, doublets / total, founder / total
+        placed.probability[cell], placed.doublet[cell], placed.alone[cell] = (
+            best / total,
+            doublets / total,
+            founder / total,
+        )
     return placed

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoshift.clones.calling.entries import EXPOSURE, REAL_UMIS, STRAY_SQUARED, STRAY_UMIS
-from cytoshift.compiled import inner_kernel, kernel
+from cytoshift.compiled import inline_kernel, kernel
 
 
 class StrayRates(NamedTuple):
@@ -51,13 +51,13 @@ def refit_rates(sums: np.ndarray, following: float, burst: float, same_entry: fl
     return StrayRates(base, slope, (2 * burst - 1) / variance, following)
 
 
-@inner_kernel
+@inline_kernel
 def rate_from_others(rates: StrayRates, sums: np.ndarray, row: int, real_umis: float) -> float:
     """Without the gamma factor, and without an entry's own `real_umis`."""
     return rates.base + rates.slope * max(sums[row, REAL_UMIS] - real_umis, 0.0)
 
 
-@inner_kernel
+@inline_kernel
 def factor_from_others(
     rates: StrayRates, sums: np.ndarray, row: int, rate: float, stray_umis: float, exposure: float
 ) -> float:

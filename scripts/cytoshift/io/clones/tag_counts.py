@@ -75,22 +75,25 @@ def barcode_headers(cell_column: str, options: BarcodeOptions) -> list[str]:
     return [*named, *_CELL_HEADERS, *_BARCODE_HEADERS, *_UMI_HEADERS, *_LIBRARY_HEADERS]
 
 
-def is_long(table: Table, cell_column: str, options: BarcodeOptions) -> bool:
-    """Whether it has a row for each cell and barcode, rather than being a matrix."""
-    roles = [
-        table.find(cell_column, *_CELL_HEADERS),
-        table.find(options.barcode_column, *_BARCODE_HEADERS),
-        table.find(options.umi_column, *_UMI_HEADERS),
-    ]
-    all_sequences = table.frame.columns[1:].str.contains("[ACGT]{6}").all()
-    return len(set(roles) - {None}) > 1 or (len(table.frame.columns) <= 4 and not all_sequences and _has_two_labels(table))
+def counts_of_table(
+    table: Table,
+    cell_column: str,
+    options: BarcodeOptions,
+    library_column: str | None = None,
+    known_cells: pd.Index | None = None,
+) -> TagCounts:
+    """A table is a matrix if only its first column holds names, and no header says otherwise."""
+    others = replace(table, frame=table.frame.iloc[:100, 1:])
+    named = others.find(options.barcode_column, options.umi_column, *_BARCODE_HEADERS, *_UMI_HEADERS)
+    has_labels = any(others.frame[header].str.contains("[A-Za-z]{3}").all() for header in others.frame.columns[:10])
+    if named or has_labels or others.frame.columns.empty:
+        return _counts_of_long_table(table, cell_column, options, library_column)
+    return _counts_of_wide_table(table, cell_column, known_cells)
 
 
-def _has_two_labels(table: Table) -> bool:
-    return sum(not table.frame[header][:100].str.fullmatch(r"[\d.,]*").all() for header in table.frame) > 1
-
-
-def counts_of_long_table(table: Table, cell_column: str, options: BarcodeOptions, by_library: bool = True) -> TagCounts:
+def _counts_of_long_table(
+    table: Table, cell_column: str, options: BarcodeOptions, library_column: str | None
+) -> TagCounts:
     """A row for each cell and barcode with its number of UMIs, or a row for each read or UMI with its sequence."""
     cell = table.require("cell_column", cell_column, *_CELL_HEADERS)
     barcode = table.require("barcode_column", options.barcode_column, *_BARCODE_HEADERS)
@@ -102,7 +105,7 @@ def counts_of_long_table(table: Table, cell_column: str, options: BarcodeOptions
 
     cell_code, names = pd.factorize(table.filled(cell, "cell"))
     library, libraries = np.zeros(len(names), int), ["1"]
-    if by_library and (header := table.find(*_LIBRARY_HEADERS)):
+    if header := table.require("library_column", library_column) if library_column else table.find(*_LIBRARY_HEADERS):
         library_code, distinct = pd.factorize(table.filled(header, "library"))
         cell_code, pairs = pd.factorize(library_code * len(names) + cell_code)
         library, libraries, names = pairs // len(names), list(distinct), names[pairs % len(names)]
@@ -118,12 +121,10 @@ def counts_of_long_table(table: Table, cell_column: str, options: BarcodeOptions
     return TagCounts(_summed(cell_code, tag, umis, (len(names), len(tags))), cells, pd.Index(tags), pd.Index(tags))
 
 
-def counts_of_wide_table(table: Table, cell_column: str, known_cells: pd.Index | None = None) -> TagCounts:
+def _counts_of_wide_table(table: Table, cell_column: str, known_cells: pd.Index | None) -> TagCounts:
     """Names in the first column and in the header, with the cells on either side."""
     first, *headers = table.frame.columns
     rows, columns = pd.Index(table.unique(first, "name")), pd.Index(headers, dtype=TEXT)
-    if columns.empty:
-        raise UserError(f"{table.source}: it has one column. Give the columns cell, barcode and umis.")
     blank_is_zero = replace(table, frame=table.frame.replace("", "0"))
     umis = sparse.csr_array(_whole_numbers(blank_is_zero, headers).astype(np.int32))
     named_cells = table.find(cell_column, *_CELL_HEADERS) == first
