@@ -13,6 +13,7 @@ from scipy import sparse
 
 ROOT = Path(__file__).resolve().parents[1]
 CYTOSHIFT = [sys.executable, "-m", "cytoshift"]
+ONE_CLUSTER_JOB = {"power": {"composition": {"samples": [3], "cells": [500], "lfc": [1], "replicates": 10}}}
 
 
 def cytoshift(*arguments, cwd=None, status=0, env=None):

@@ -42,7 +42,7 @@ CHANGES = {
     "report": (under("report", title="New", facility="Core"), REPORT),
     "fdr": ({"fdr": 0.1}, REPORT | SUMMARY | GATHER | {"summarise_clone_power", "summarise_composition_power"}),
     "seed": ({"seed": 2}, REPORT | CHAINS | GATHER | CLONE_POWER | COMPOSITION_POWER | {"check_nulls"}),
-    "cmdstan": ({"cmdstan": "cmdstan"}, CHECK | CHAINS | {"compile_model"}),
+    "cmdstan": ({"cmdstan": "cmdstan"}, CHECK | CHAINS | {"fetch_cmdstan", "compile_model"}),
     "study": (
         under(
             "composition",

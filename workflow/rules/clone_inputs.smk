@@ -15,8 +15,6 @@ rule store_counts:
     benchmark:
         STORE.benchmark()
     priority: 2
-    retries: 0
-    localrule: True
     conda:
         ENVIRONMENT
     resources:

@@ -32,7 +32,7 @@ rule check_inputs:
         CHECK.benchmark()
     priority: 3
     retries: 0
-    localrule: True
+    localrule: fits_head_node(PLAN.step("check_inputs").files)
     conda:
         ENVIRONMENT
     resources:

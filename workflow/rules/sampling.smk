@@ -1,28 +1,5 @@
-COMPILE = RuleFiles(PLAN, "compile_model")
 CHAIN = SamplingFiles(PLAN, "sample_chain")
 DIAGNOSE = SamplingFiles(PLAN, "diagnose_chains")
-
-
-rule compile_model:
-    input:
-        settings=COMPILE.settings,
-    output:
-        model=COMPILE.output("model.json"),
-    log:
-        COMPILE.log(),
-    benchmark:
-        COMPILE.benchmark()
-    priority: 1
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=request(4000),
-        runtime=request(30),
-    params:
-        cytoshift=RUN.command,
-    shell:
-        "{params.cytoshift} step compile-model --settings {input.settings:q} --log {log:q}" " --model {output.model:q}"
 
 
 rule sample_chain:

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ class _Simulate(click.Group):
 @click.version_option(package_name="cytoshift")
 def main() -> None:
     """Which cell types changed in abundance, and which genes changed in a clone."""
+    # HDF5 takes a file system without locks for a damaged file. Nothing here writes to a file that is being read.
+    os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 
 main.add_command(_Simulate("simulate", help="Simulate a study with known effects, and write its config."))

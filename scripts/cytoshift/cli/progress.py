@@ -16,8 +16,9 @@ from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
 from tqdm import tqdm
 
 _HEARTBEAT_SECONDS = 60
-_SHARE_DONE = re.compile(rb"INFO: (\d+)% done\n$")  # as a long step logs it
-_HINTS = {"compile_model": " (a minute or two, the first time)"}
+_SHARE_DONE = re.compile(r"INFO: (\d+)% done\n$")  # as a long step logs it
+_WARNING = re.compile(r"^WARNING: (.*)", re.MULTILINE)
+_HINTS = {"fetch_cmdstan": " (1 GB, the first time)", "compile_model": " (a minute or two, the first time)"}
 
 
 class Job(NamedTuple):
@@ -28,9 +29,12 @@ class Job(NamedTuple):
     def name(self) -> str:
         return self.rule.replace("_", " ")
 
+    def logged(self) -> str:
+        return self.log.read_text("utf-8", "replace") if self.log and self.log.is_file() else ""
+
     def share_done(self) -> str | None:
-        found = _SHARE_DONE.search(self.log.read_bytes()) if self.log and self.log.is_file() else None
-        return f"{found[1].decode()}%" if found else None
+        found = _SHARE_DONE.search(self.logged())
+        return f"{found[1]}%" if found else None
 
 
 class Progress:
@@ -43,6 +47,7 @@ class Progress:
         self.errors: list[str] = []
         self.done = self.total = 0
         self._seen_rules: set[str] = set()
+        self._warned: set[str] = set()
         self._closed = threading.Event()
         self._bar = tqdm(
             total=1,
@@ -89,7 +94,7 @@ class Progress:
         elif event == LogEvent.JOB_INFO:
             self._start(fields["jobid"], Job(fields["rule_name"], next(map(Path, fields["log"]), None)))
         elif event == LogEvent.JOB_FINISHED and fields["job_id"] in self.running:
-            self.note(f"finished {self._described(self.running.pop(fields['job_id']))}")
+            self._finish(self.running.pop(fields["job_id"]))
         elif event == LogEvent.PROGRESS:
             self.done, self.total = fields["done"], fields["total"]
         elif event == LogEvent.JOB_ERROR and fields["jobid"] in self.running:
@@ -109,6 +114,13 @@ class Progress:
         if job.rule not in self._seen_rules and job.log:
             self._seen_rules.add(job.rule)
             self._print_without_terminal(f"{self.done} of {self.total} jobs done; {job.name}{_HINTS.get(job.rule, '')}")
+
+    def _finish(self, job: Job) -> None:
+        self.note(f"finished {self._described(job)}")
+        for warning in _WARNING.findall(job.logged()):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.say(f"Warning: {warning}")
 
     def _described(self, job: Job) -> str:
         return f"{job.log.stem if job.log else job.rule} ({self.done} of {self.total} jobs done before it)"

@@ -7,13 +7,14 @@ import signal
 import tempfile
 import threading
 from argparse import ArgumentParser, Namespace
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 
 import click
 from snakemake import cli as snakemake
 from snakemake.utils import update_config
 
+from cytoshift.cli.cluster import Queue
 from cytoshift.cli.progress import Progress
 from cytoshift.cli.step import FAILURES_ARE_SHOWN, FINISHED
 from cytoshift.config.file import read_config
@@ -104,6 +105,8 @@ def _run(config: Config, parser: ArgumentParser, arguments: Namespace, command: 
         check_config(config)  # Snakemake would name only the missing file, and not the other problems
     check_outdir(plan_run(config, {}))
     lock_outdir(paths)
+    queue = Queue(paths.root, arguments)
+    queue.cancel_all()  # what a run that died has left there
     remove_damaged_work(paths)
     _hand_over(config, paths.work, arguments)
     published_before = _publication_time(paths)
@@ -114,7 +117,7 @@ def _run(config: Config, parser: ArgumentParser, arguments: Namespace, command: 
         print(command, file=log, flush=True)
         progress = Progress(log, shown=not _any_given(arguments, _SNAKEMAKES_OWN_OUTPUT))
         arguments.logger = [*arguments.logger, progress.as_plugin()]
-        stop = _Stop(progress)
+        stop = _Stop(progress, queue)
         try:
             succeeded = snakemake.args_to_api(arguments, parser)
         except KeyboardInterrupt:
@@ -148,8 +151,8 @@ def _cancel_timers() -> None:
 class _Stop:
     """Ends the run and its jobs on Ctrl-C, on SIGTERM, and when the terminal closes."""
 
-    def __init__(self, progress: Progress) -> None:
-        self.progress, self.signal = progress, 0
+    def __init__(self, progress: Progress, queue: Queue) -> None:
+        self.progress, self.queue, self.signal = progress, queue, 0
         self.listen()
         on_start.append(self.listen)  # Snakemake's scheduler takes SIGTERM, and would wait for the running jobs
 
@@ -162,15 +165,18 @@ class _Stop:
         if self.signal:
             os._exit(128 + number)
         self.signal = number
-        self.progress.say("Stopping the run, and cancelling its jobs.")
+        with suppress(OSError):  # the terminal may be gone
+            self.progress.say("Stopping the run, and cancelling its jobs.")
         kill_descendants()
+        self.queue.cancel_all()
         raise KeyboardInterrupt
 
 
 def _failures(progress: Progress) -> str:
     """The cause that each failed job logged; or, where no job did, Snakemake's own errors."""
     causes: dict[str, Path] = {}
-    for log in dict.fromkeys(job.log for job in progress.failed if job.log):
+    unfinished = [*progress.failed, *progress.running.values()]
+    for log in dict.fromkeys(job.log for job in unfinished if job.log):
         text = log.read_text(encoding="utf-8") if log.is_file() else ""
         if not text.endswith(f"{FINISHED}\n"):  # a retry may have succeeded
             causes.setdefault(text.partition("\nERROR: ")[2].partition("\nTraceback")[0].strip() or _NO_MESSAGE, log)

@@ -14,6 +14,7 @@ import shlex
 import shutil
 import sys
 import typing
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -45,12 +46,16 @@ def run_step(name: str, arguments: list[str]) -> int:
     end_with_the_run()
     # A short job is mostly imports, and would spend a quarter of its time looking for garbage among them.
     gc.set_threshold(200_000)
+    saved = _read_settings(arguments)
+    if "cache" in saved:
+        os.environ.setdefault("CYTOSHIFT_CACHE", saved["cache"])
     step = importlib.import_module(f"cytoshift.cli.steps.{name.replace('-', '_')}").run
     options = vars(_parser(name, step).parse_args(arguments))
+    del options["settings"]
     log_file = options.pop("log")
     _start_log(log_file, shlex.join(["cytoshift", "step", name, *arguments]))
     try:
-        _call(step, options.pop("settings"), options)
+        _call(step, saved, options)
     except Exception as error:
         if isinstance(error, UserError | OSError):
             log.error(str(error))
@@ -62,6 +67,14 @@ def run_step(name: str, arguments: list[str]) -> int:
     log.info(FINISHED)
     gc.freeze()
     return 0
+
+
+def _read_settings(arguments: list[str]) -> dict[str, Any]:
+    """Before the step's imports, some of which look for the cache."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--settings", type=Path)
+    path = parser.parse_known_args(arguments)[0].settings
+    return read_json(path) if path else {}
 
 
 def _parser(name: str, step: Callable[..., None]) -> argparse.ArgumentParser:
@@ -82,14 +95,14 @@ def _start_log(path: Path | None, command: str) -> None:
         stream = path.open("a", encoding="utf-8")
         print(command, file=stream, flush=True)
     logging.basicConfig(stream=stream, format="%(levelname)s: %(message)s")
-    logging.captureWarnings(True)
+    # Logged warnings are shown to the user, for whom the libraries' own are not meant.
+    warnings.showwarning = lambda message, category, *_, **__: log.info("%s: %s", category.__name__, message)
     log.setLevel(logging.INFO)
 
 
-def _call(step: Callable[..., None], settings_file: Path | None, options: dict[str, Any]) -> None:
+def _call(step: Callable[..., None], saved: dict[str, Any], options: dict[str, Any]) -> None:
     """Outputs are made under other names, and take their own only once the whole step has succeeded."""
     parameters = inspect.signature(step).parameters
-    saved = read_json(settings_file) if settings_file else {}
     settings = {
         name: _typed(value, parameters[name].annotation)
         for name, value in saved.get("settings", {}).items()

@@ -15,7 +15,7 @@ from cytoshift.config.file import read_config
 from cytoshift.config.run import Config
 from cytoshift.errors import UserError
 from cytoshift.io.output import read_json
-from cytoshift.locations import PACKAGE
+from cytoshift.locations import PACKAGE, cache_folder
 from cytoshift.pipeline.checksums import Checksums, checksums
 from cytoshift.pipeline.inputs import input_files
 from cytoshift.pipeline.outdir.ownership import is_foreign, vouched_files
@@ -78,6 +78,7 @@ class Run:
                 "settings": step.settings,
                 "files": self.plan.checksums_of(step.files),
                 "files_may_change": self._is_module,
+                "cache": str(cache_folder()),  # a scheduler need not pass on the environment
             }
             for step in steps
             if not step.settings_file.exists()

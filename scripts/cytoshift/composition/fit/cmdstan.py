@@ -1,28 +1,32 @@
 """Provides CmdStan and the compiled model, through a cache that many runs can share."""
 
-import asyncio
 import hashlib
 import logging
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
+from cytoshift.composition.fit import conda_forge
 from cytoshift.errors import UserError
 from cytoshift.locations import SHIPPED, cache_folder
+from cytoshift.locks import acquire_lock
 
 CMDSTAN_VERSION = "2.39.0"
 SOURCE = SHIPPED / "stan" / "composition.stan"
 # No -march flag: the binary must run on nodes whose processors differ from the one that compiled it.
 # Make's own STAN_NO_RANGE_CHECKS, like precompiled headers, would write into the installation, which may be read-only.
 MAKE_FLAGS = ("STANCFLAGS=--O1", "CXXFLAGS_PROGRAM=-DSTAN_NO_RANGE_CHECKS -fno-math-errno", "PRECOMPILED_HEADERS=false")
+_WITHIN_PREFIX = Path("bin", "cmdstan")
+# What make and the compiler say when they lack memory.
+_OUT_OF_MEMORY = re.compile(r"Killed|out of memory|memory exhausted|Cannot allocate memory|bad_alloc")
 
 log = logging.getLogger(__name__)
 
@@ -33,20 +37,36 @@ class CompiledModel:
     executable: Path
 
 
+def provide_cmdstan(cmdstan: Path | None = None) -> Path:
+    """`cmdstan`, or else $CMDSTAN, names an installation. Otherwise one is fetched, unless the cache holds it."""
+    return named_cmdstan(cmdstan) or _fetch_cmdstan()
+
+
 def provide_model(cmdstan: Path | None = None) -> CompiledModel:
-    """Compile the model unless the cache holds it. `cmdstan`, or else $CMDSTAN, names an installation."""
-    named = named_cmdstan(cmdstan)
-    home = named or _fetch_cmdstan()
+    """Compiles the model unless the cache holds it."""
+    home = provide_cmdstan(cmdstan)
+    executable = _executable(home)
+    if not executable.exists():
+        with _locked(executable.parent):
+            if not executable.exists():
+                _compile(home, executable)
+    return CompiledModel(home, executable)
+
+
+def is_compiled(cmdstan: Path | None) -> bool:
+    try:
+        return _executable(named_cmdstan(cmdstan) or _cached_prefix() / _WITHIN_PREFIX).exists()
+    except (UserError, OSError):
+        return False
+
+
+def _executable(home: Path) -> Path:
+    home = home.resolve()
     recipe = [SOURCE.read_text(), *MAKE_FLAGS, str(home), (home / "makefile").read_text()]
     if (home / "make" / "local").exists():
         recipe.append((home / "make" / "local").read_text())
     digest = hashlib.sha256("\n".join(recipe).encode()).hexdigest()[:16]
-    executable = cache_folder() / "models" / digest / SOURCE.stem
-    if not executable.exists():
-        with _lock(executable.parent):
-            if not executable.exists():
-                _compile(home, executable)
-    return CompiledModel(home, executable)
+    return cache_folder() / "models" / digest / SOURCE.stem
 
 
 def recorded_model(record: dict[str, str]) -> CompiledModel:
@@ -74,21 +94,33 @@ def named_cmdstan(cmdstan: Path | None) -> Path | None:
     return home
 
 
-def _lock(folder: Path) -> FileLock:
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        lock_file = folder.parent / f"{folder.name}.lock"
-        lock_file.touch()
+        lock = acquire_lock(folder.parent / f"{folder.name}.lock", wait=True)
     except OSError as error:
         raise UserError(
             f"{cache_folder()}: cannot write to the cache ({error.strerror}). Set CYTOSHIFT_CACHE to a "
             "folder of your own, or have its owner run 'cytoshift setup'."
         ) from error
-    return FileLock(lock_file)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _announce(wait: str) -> None:
+    """Python shows only warnings by default. A step logs everything, and its warnings are kept for faults."""
+    log.log(logging.INFO if log.isEnabledFor(logging.INFO) else logging.WARNING, wait)
+
+
+def _cached_prefix() -> Path:
+    return cache_folder() / f"cmdstan-{CMDSTAN_VERSION}-{sys.platform}-{platform.machine()}"
 
 
 def _fetch_cmdstan() -> Path:
-    prefix = cache_folder() / f"cmdstan-{CMDSTAN_VERSION}-{sys.platform}-{platform.machine()}"
+    prefix = _cached_prefix()
     finished = prefix / "installed"
     if not finished.exists():
         if " " in str(prefix):
@@ -96,38 +128,20 @@ def _fetch_cmdstan() -> Path:
                 f"{cache_folder()}: CmdStan cannot compile from a path that holds a space. "
                 "Set CYTOSHIFT_CACHE to a folder without one."
             )
-        with _lock(prefix):
+        with _locked(prefix):
             if not finished.exists():
-                log.warning("Fetching CmdStan %s and its compiler into %s", CMDSTAN_VERSION, prefix)
+                _announce(f"Fetching CmdStan {CMDSTAN_VERSION} and its compiler into {prefix}")
                 shutil.rmtree(prefix, ignore_errors=True)
-                _install_from_conda_forge(prefix)
+                try:
+                    conda_forge.install(f"cmdstan=={CMDSTAN_VERSION}", prefix)
+                except Exception as error:  # rattler's errors share no base class
+                    raise UserError(
+                        f"Could not fetch CmdStan from {conda_forge.channel()}: {error}. Run 'cytoshift setup' on a "
+                        "machine with a network and the same cache, or name an installed CmdStan in the config's "
+                        "cmdstan key."
+                    ) from error
                 finished.touch()
-    return prefix / "bin" / "cmdstan"
-
-
-def _install_from_conda_forge(prefix: Path) -> None:
-    import rattler
-
-    async def solve_and_install(downloads: Path) -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"cmdstan=={CMDSTAN_VERSION}"],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
-
-    downloads = cache_folder() / f"{prefix.name}-downloads"
-    try:
-        with ThreadPoolExecutor(1) as own_thread:  # a notebook's thread already runs an event loop
-            own_thread.submit(asyncio.run, solve_and_install(downloads)).result()
-    except Exception as error:  # rattler's errors share no base class
-        raise UserError(
-            f"Could not fetch CmdStan from conda-forge: {error}. Run 'cytoshift setup' on a machine with a "
-            "network and the same cache, or name an installed CmdStan in the config's cmdstan key."
-        ) from error
-    finally:
-        shutil.rmtree(downloads, ignore_errors=True)
+    return prefix / _WITHIN_PREFIX
 
 
 def _compiler_environment(home: Path) -> dict[str, str]:
@@ -145,7 +159,7 @@ def _compiler_environment(home: Path) -> dict[str, str]:
 
 
 def _compile(home: Path, executable: Path) -> None:
-    log.warning("Compiling the Stan model, which takes a minute, once for this cache")
+    _announce("Compiling the Stan model, which takes a minute, once for this cache")
     executable.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="cytoshift-") as build:
         target = Path(shutil.copy(SOURCE, build)).with_suffix("")
@@ -156,6 +170,11 @@ def _compile(home: Path, executable: Path) -> None:
             capture_output=True,
             text=True,
         )
+        if made.returncode and _OUT_OF_MEMORY.search(made.stderr):
+            raise UserError(
+                "Compiling the Stan model ran out of memory; it needs about 3 GB, once. Run 'cytoshift setup' where "
+                "there is that much, with the same cache, or run with a cluster profile, which compiles in a job."
+            )
         if made.returncode:
             raise UserError(
                 f"{home}: this CmdStan could not compile the model. It must be version 2.37 or later, with "

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from cytoshift.errors import UserError
 from cytoshift.io.output import write_text
+from cytoshift.locks import acquire_lock
 from cytoshift.pipeline.inputs import input_files
 from cytoshift.pipeline.outdir.ownership import (
     UNFINISHED_TEXT,
@@ -31,9 +32,13 @@ def lock_outdir(paths: RunPaths) -> None:
     try:
         paths.work.mkdir(parents=True, exist_ok=True)
         lock = paths.work.resolve() / "lock"
-        _held.setdefault(lock, FileLock(lock)).acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"{paths.root}: another run is writing to it. Wait for that one, or change outdir.") from None
+        if lock not in _held:
+            _held[lock] = acquire_lock(lock, wait=False)
+    except Timeout as held:
+        raise UserError(
+            f"{paths.root}: another run is writing to it. Wait for that one, or change outdir. If that run died on "
+            f"another machine, delete {held.lock_file}."
+        ) from None
     except OSError as error:
         raise UserError(f"{paths.root}: cannot write there ({error.strerror}). Change outdir.") from None
 

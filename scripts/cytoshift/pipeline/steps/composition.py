@@ -11,7 +11,8 @@ from cytoshift.results.files import bundle_name
 
 def add_composition_steps(plan: Plan) -> None:
     cmdstan = str(plan.config.cmdstan) if plan.config.cmdstan else None
-    model = plan.add("compile_model", {"cmdstan": cmdstan}, data_files=(SHIPPED / "stan").rglob("*.stan"))
+    fetched = plan.add("fetch_cmdstan", {"cmdstan": cmdstan})
+    model = plan.add("compile_model", {}, after=[fetched], data_files=(SHIPPED / "stan").rglob("*.stan"))
     for name, analysis in plan.config.analyses.items():
         _add_analysis(plan, name, analysis, model)
 

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Cancels your jobs of the results folder whose jobs are named $1.
+scancel --user="$(id -un)" --name="$1"
