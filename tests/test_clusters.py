@@ -96,6 +96,7 @@ def test_a_run_ends_and_its_jobs_use_the_prepared_cache(tmp_path, scheduler):
     assert not list(stand_in.folder.glob("home/**/cytoshift"))
 
 
+@pytest.mark.slow
 def test_compiling_goes_to_the_cluster_unless_it_is_done(tmp_path):
     config = write_config(tmp_path, {"composition": small_project(tmp_path)["composition"]})
     environment = StandIn(tmp_path, "slurm").environment | {"CMDSTAN": str(cmdstan.provide_cmdstan())}

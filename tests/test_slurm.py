@@ -57,7 +57,7 @@ def on_slurm(folder, script):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize(("profile", "analysis"), zip(PROFILES, ["composition", "clones"], strict=True))
+@pytest.mark.parametrize(("profile", "analysis"), [("slurm", "composition"), ("cluster-generic", "clones")])
 def test_an_unreliable_cluster_gives_the_local_tables_and_runs_each_job_once(tmp_path, profile, analysis):
     config = {analysis: small_project(tmp_path)[analysis]}
     cytoshift("run", write_config(tmp_path, config | {"outdir": "local"}), cwd=tmp_path)

@@ -13,10 +13,8 @@ _MOST_LOCAL_TABLE_MEGABYTES = 50
 
 def fits_head_node(files: Sequence[Path]) -> bool:
     """Whether reading these takes little memory. Matrices are streamed, but tables are read whole."""
-    return (
-        _unpacked_megabytes(path for path in files if _TABLE_SUFFIXES & set(path.suffixes))
-        < _MOST_LOCAL_TABLE_MEGABYTES
-    )
+    tables = [path for path in files if _TABLE_SUFFIXES & set(path.suffixes)]
+    return _unpacked_megabytes(tables) < _MOST_LOCAL_TABLE_MEGABYTES
 
 
 def _unpacked_megabytes(paths: Iterable[Path]) -> float:
