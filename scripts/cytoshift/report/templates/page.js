@@ -8,8 +8,12 @@ function openRow(table, names) {
 }
 
 const menu = document.querySelector(".menu");
-menu.onclick = (event) => event.target.matches("a") && (menu.open = false);
-document.querySelector("dialog").onclick = ({ target }) => target.matches("dialog") && target.close();
+menu.addEventListener("click", ({ target }) => {
+  if (target.matches("a")) menu.open = false;
+});
+document.querySelector("dialog").addEventListener("click", ({ target }) => {
+  if (target.matches("dialog")) target.close();
+});
 
 if (document.documentElement.classList.contains("scripted")) {
   document.head.prepend(element("style", await shipped("datatables-style")));

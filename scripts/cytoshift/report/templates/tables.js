@@ -22,8 +22,11 @@ class Explorer {
         line.classList.toggle("hit", significant !== undefined && rows.text(significant, row) === "yes");
         line.tabIndex = 0;
         line.onclick = () => this.open(row);
-        line.onkeyup = (event) => event.key === "Enter" && line === this.pressed && this.open(row);
-        line.onkeydown = () => (this.pressed = line);
+        line.onkeydown = (event) => {
+          if (event.key !== "Enter") return;
+          event.preventDefault(); // or the same stroke would press the dialog's Close
+          this.open(row);
+        };
       },
       order: [],
       scrollX: true,
