@@ -1,25 +1,28 @@
 """The clone analysis from Python."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from cytoshift.clones.design.comparison import layout_of_all_cells
-from cytoshift.clones.design.inputs import TableSource, join_inputs
-from cytoshift.clones.design.plan import make_plan
-from cytoshift.clones.results.checks import null_checks
-from cytoshift.clones.results.digest import Digest
+from cytoshift.clones import stages
+from cytoshift.clones.design.inputs import CloneInputs, TableSource, join_inputs
+from cytoshift.clones.design.pairs import Pairs
+from cytoshift.clones.design.plan import Labels
+from cytoshift.clones.design.subsets import refuse_subset_of_genes
 from cytoshift.clones.results.gather import COLUMNS, clear_of_results, finished_chunks
-from cytoshift.clones.test.alterations import finish_alterations
-from cytoshift.clones.test.dispersion import dispersion_table
+from cytoshift.clones.test.engine import joined
 from cytoshift.clones.test.experiment import Experiment
-from cytoshift.clones.test.shards import run_shard
-from cytoshift.config.clone_inputs import PairInputs
+from cytoshift.config.clone_inputs import Kind, PairInputs
 from cytoshift.config.clones import ClonesCall
+from cytoshift.errors import UserError
 from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites
-from cytoshift.io.clones.pairs import read_theta
+from cytoshift.io.clones.genes import match_genes
+from cytoshift.io.clones.pairs import PairList, read_theta
 from cytoshift.io.matrices.h5ad import from_anndata
 from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.matrices.store import store_in_memory
@@ -28,31 +31,80 @@ from cytoshift.results.clones import CloneAnalysis
 
 log = logging.getLogger(__name__)
 
+WhichPairs = pd.DataFrame | str | Sequence[str] | pd.Index
+Names = str | Sequence[str]
+
 
 def compare_clones(
-    adata: Any, assignments: pd.DataFrame | None, pairs: pd.DataFrame | str, **keys: Any
+    adata: Any,
+    assignments: pd.DataFrame | None = None,
+    pairs: WhichPairs = "all",
+    *,
+    kind: Kind | None = None,
+    controls: Names = (),
+    covariates: Names = (),
+    alterations: pd.DataFrame | None = None,
+    cells: pd.DataFrame | None = None,
+    clone_column: str | None = None,
+    depth_column: str | None = None,
+    layer: str | None = None,
+    theta: float | pd.Series | pd.DataFrame | None = None,
+    fdr: float | None = None,
+    **keys: Any,
 ) -> pd.DataFrame:
-    """Which genes changed in a clone?
+    """Which genes changed in a clone or guide?
 
-    `adata` is an AnnData of cells x genes. `assignments` has a row for each cell of each clone, or is None
-    to use a column of `adata.obs`. `pairs` has a row for each clone and gene, or is "all". The keywords are
-    the keys of the config's `clones` section, with `seed` and `fdr`. Tables are given as DataFrames, and
-    `theta` as a number or a Series by gene.
+    `adata` is an AnnData of cells x genes, with all its genes. `assignments` has a row for each cell of each clone,
+    or is None to use a column of `adata.obs`. `pairs` has a row for each clone and gene, or is a list of genes to
+    test in every clone, or is "all". The keywords are the keys of the config's `clones` section, with `seed` and
+    `fdr`, and None stands for the default. Tables are given as DataFrames, and `theta` as a number or a Series by gene.
     """
-    return _Run(adata, assignments, pairs, keys).table()
+    keys |= {"kind": kind, "controls": controls, "covariates": covariates, "alterations": alterations, "cells": cells}
+    keys |= {"clone_column": clone_column, "depth_column": depth_column, "layer": layer, "theta": theta, "fdr": fdr}
+    if keys.get("by") is not None:
+        raise UserError("compare_clones: by gives a table of its own. Call analyse_clones, and read its by_type.")
+    experiment, labels, _, options = _prepare(adata, assignments, pairs, keys)
+    results = stages.run_tests(experiment, labels.listed, options).pairs
+    ((table, _),) = finished_chunks(lambda _: [results], {}, labels, options.fdr)
+    return _as_given(table, pairs)
 
 
 def analyse_clones(
-    adata: Any, assignments: pd.DataFrame | None, pairs: pd.DataFrame | str, **keys: Any
+    adata: Any,
+    assignments: pd.DataFrame | None = None,
+    pairs: WhichPairs = "all",
+    *,
+    kind: Kind | None = None,
+    controls: Names = (),
+    covariates: Names = (),
+    alterations: pd.DataFrame | None = None,
+    positive_controls: pd.DataFrame | None = None,
+    by: str | None = None,
+    cells: pd.DataFrame | None = None,
+    clone_column: str | None = None,
+    depth_column: str | None = None,
+    layer: str | None = None,
+    theta: float | pd.Series | pd.DataFrame | None = None,
+    fdr: float | None = None,
+    **keys: Any,
 ) -> CloneAnalysis:
-    """`compare_clones` with everything else that the workflow gives: null checks, controls and alterations."""
-    run = _Run(adata, assignments, pairs, keys)
-    options = run.options
-    digest = Digest(run.experiment, run.labels, options, options.fdr, options.seed)
-    results = run.table(digest)
-    alterations = finish_alterations([part for _, part in run.parts], options.adjust, options.fdr)
-    summary = digest.result(run.dispersion, alterations)
-    return CloneAnalysis(results, alterations, null_checks(run.experiment, run.labels, options, options.seed), summary)
+    """`compare_clones` with all else that the workflow gives: targets, null checks, controls and cell types."""
+    keys |= {"kind": kind, "controls": controls, "covariates": covariates, "alterations": alterations, "cells": cells}
+    keys |= {"clone_column": clone_column, "depth_column": depth_column, "layer": layer, "theta": theta, "fdr": fdr}
+    keys |= {"positive_controls": positive_controls, "by": by}
+    experiment, labels, dispersion, options = _prepare(adata, assignments, pairs, keys)
+
+    parts = list(stages.run_shard(experiment, labels.listed, options))
+    raw, chunks = [part.pairs for part in parts], list[pd.DataFrame]()
+    of_alterations = joined([part.alterations for part in parts])
+    gathered = stages.gather_results(
+        experiment, labels, dispersion, lambda _: raw, of_alterations, options, chunks.append
+    )
+    checks = stages.null_checks(experiment, labels, options, options.seed)
+    by_type, types = None, None
+    if options.by:
+        by_type, types = stages.compare_within_types(experiment, labels, options, options.fdr)
+    return CloneAnalysis(_as_given(chunks[0], pairs), gathered.alterations, checks, gathered.summary, by_type, types)
 
 
 def pairs_by_position(sites: str | Path, annotation: str | Path, window: int = PairInputs().window) -> pd.DataFrame:
@@ -61,41 +113,60 @@ def pairs_by_position(sites: str | Path, annotation: str | Path, window: int = P
     return near.rename(columns={"id": "gene"})
 
 
-class _Run:
-    def __init__(
-        self, adata: Any, assignments: pd.DataFrame | None, pairs: pd.DataFrame | str, keys: dict[str, Any]
-    ) -> None:
-        frames = {key: keys.pop(key, None) for key in ("cells", "positive_controls", "alterations")}
-        self.listed = None if isinstance(pairs, str) and pairs == "all" else pairs
-        frames |= {"assignments": assignments, "pairs": self.listed}
-        theta_table = keys.pop("theta") if isinstance(keys.get("theta"), pd.Series | pd.DataFrame) else None
-        options = self.options = ClonesCall.parse(keys, "compare_clones")
+class _Prepared(NamedTuple):
+    experiment: Experiment
+    labels: Labels
+    dispersion: pd.DataFrame
+    options: ClonesCall
 
-        matrix = Matrix([from_anndata(adata, options.layer)])
-        inputs = join_inputs(matrix, {key: _source(frame, key) for key, frame in frames.items()}, options, options)
-        theta: Any = options.theta
-        if theta_table is not None:
-            frame = theta_table.rename("theta").to_frame() if isinstance(theta_table, pd.Series) else theta_table
-            theta = read_theta(Table.from_frame(frame, "theta", index_as="gene"), matrix, options.gene_column)
-        store = store_in_memory(matrix.slabs(), *matrix.shape)
-        plan = make_plan(inputs, store, options, options.published)
-        for note in plan.labels.notes:
-            log.warning(note)
-        self.dispersion = dispersion_table(store, layout_of_all_cells(store, inputs.covariates), theta)
-        self.labels = plan.labels
-        self.experiment = Experiment(store, plan.layout, plan.clones, self.dispersion["theta"].to_numpy())
-        self.parts = list(run_shard(self.experiment, self.labels, options))
 
-    def table(self, digest: Digest | None = None) -> pd.DataFrame:
-        raw = [part for part, _ in self.parts]
-        ((table, pairs),) = finished_chunks(lambda _: raw, self.labels, self.options, self.options.fdr)
-        if digest:
-            digest.add(table, pairs)
-        if isinstance(self.listed, pd.DataFrame):
-            # The user's own columns and index come back as they were given.
-            own = clear_of_results(self.listed)
-            table = pd.concat([own.reset_index(drop=True), table[COLUMNS]], axis=1).set_axis(own.index)
+def _prepare(adata: Any, assignments: pd.DataFrame | None, pairs: WhichPairs, keys: dict[str, Any]) -> _Prepared:
+    frames = {key: keys.pop(key, None) for key in ("cells", "positive_controls", "alterations")}
+    everything = isinstance(pairs, str) and pairs == "all"
+    of_genes = pd.api.types.is_list_like(pairs) and not isinstance(pairs, pd.DataFrame | dict)
+    frames |= {"assignments": assignments, "pairs": None if everything or of_genes else pairs}
+    theta_table = keys.pop("theta") if isinstance(keys["theta"], pd.Series | pd.DataFrame) else None
+    options = ClonesCall.parse(keys, "compare_clones")
+
+    matrix = Matrix([from_anndata(adata, options.layer)])
+    inputs = join_inputs(matrix, {key: _source(frame, key) for key, frame in frames.items()}, options, options)
+    if of_genes:
+        inputs = _with_genes(inputs, list(pairs), options)
+    theta: float | np.ndarray | None = options.theta
+    if theta_table is not None:
+        frame = theta_table.rename("theta").to_frame() if isinstance(theta_table, pd.Series) else theta_table
+        theta = read_theta(Table.from_frame(frame, "theta", index_as="gene"), matrix, options.gene_column)
+    store = store_in_memory(matrix.slabs(), *matrix.shape)
+    if not options.depth_column:
+        refuse_subset_of_genes(adata, store.depth)
+
+    plan = stages.make_plan(inputs, store, options, options.published)
+    for note in plan.labels.notes:
+        log.warning(note)
+    dispersion = stages.estimate_dispersions(store, inputs.covariates, theta)
+    experiment = Experiment(store, plan.comparison, dispersion["theta"].to_numpy())
+    return _Prepared(experiment, plan.labels, dispersion, options)
+
+
+def _with_genes(inputs: CloneInputs, genes: list[str], options: ClonesCall) -> CloneInputs:
+    """Every clone, paired with each of these genes."""
+    if not genes:
+        raise UserError('pairs: the list of genes is empty. Name some genes, or give "all".')
+    table = Table.from_frame(pd.DataFrame({"gene": genes}), "pairs")
+    found = match_genes(table, "gene", inputs.matrix.genes, inputs.matrix.source)
+    clone, place = Pairs.crossing(np.arange(len(inputs.clones.names)), np.arange(len(genes)))
+    header = "clone" if options.clone_column == "gene" else options.clone_column
+    frame = pd.DataFrame({header: inputs.clones.names[clone], "gene": table.frame["gene"].to_numpy()[place]})
+    pairs = PairList(frame, header, "gene", clone, found[place])
+    return replace(inputs, pairs=pairs, notes=inputs.notes + pairs.notes("pairs"))
+
+
+def _as_given(table: pd.DataFrame, pairs: WhichPairs) -> pd.DataFrame:
+    """The user's own columns and index come back as they were given."""
+    if not isinstance(pairs, pd.DataFrame):
         return table
+    own = clear_of_results(pairs)
+    return pd.concat([own.reset_index(drop=True), table[COLUMNS]], axis=1).set_axis(own.index)
 
 
 def _source(frame: Any, name: str) -> TableSource:

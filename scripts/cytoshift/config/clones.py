@@ -56,7 +56,11 @@ class Testing(AdjustOption, TestOptions):
     pass
 
 
-class ClonesCall(Testing, PairOptions, CellOptions, LayerOption, Calling):
+class Reporting(Testing, Calling):
+    pass
+
+
+class ClonesCall(Reporting, PairOptions, CellOptions, LayerOption):
     theta: PositiveFloat | None = None
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 from cytoshift.results.bundle import Bundle
 from cytoshift.results.tables import LOWER, P_ADJUSTED, P_VALUE, SIGNIFICANT, STATUS, UPPER, Column, ResultTable
@@ -12,6 +13,34 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LARGEST_TSV_ROWS = 1_000_000
+SHUFFLED, SIMULATED, RANDOM_SETS = "shuffled pairs", "simulated counts", "random cell sets"
+ADJUSTED_FOR_TYPE = "all, adjusted for type"
+
+
+class Words(NamedTuple):
+    clone: str
+    alteration: str
+
+
+WORDS = {"clones": Words("clone", "alteration"), "guides": Words("guide", "target")}
+
+
+def worded(text: str, kind: str) -> str:
+    """The product's own text about clones and alterations, in a screen's words where it is one. Not for labels."""
+    if kind == "guides":
+        text = re.sub(r"\b([Aa])n alteration", r"\1 alteration", text)
+    for old, new in zip(WORDS["clones"], WORDS[kind], strict=True):
+        # Names of files and folders stay as they are.
+        text = re.sub(rf"\b{old}(?=s?\b(?![/.]\w))", new, text)
+        text = re.sub(rf"\b{old.capitalize()}(?=s?\b)", new.capitalize(), text)
+    return text
+
+
+def reference_words(kind: str, cells: int, against_controls: bool) -> str:
+    if not against_controls:
+        return "all other cells"
+    return f"{cells:,} control cells" + (", which hold only control guides" if kind == "guides" else "")
+
 
 GENE = Column("Gene", "The gene, by the name that your table or matrix gives it.")
 LFC = Column("log2 fold change", "1 is a doubling and -1 a halving. With no count, what half a count would give.")
@@ -25,7 +54,7 @@ PAIR_COLUMNS = {
     "n1": Column("Cells", "The number of the clone's cells."),
     "x0": Column("Their mean count", "The gene's mean count in the cells that the clone is compared with."),
     "x1": Column("Mean count", "The gene's mean count in the clone."),
-    "mu": Column("Overall mean", "The gene's mean count over all cells."),
+    "mu": Column("Overall mean", "The gene's mean count over all the cells that were analysed."),
     "theta": Column("Theta", "The gene's negative-binomial dispersion. Larger is less variable."),
     "xb": Column("Fitted count", "The clone's fitted count, in a cell of mean depth."),
     "z": Column("z", "The test's result, in standard deviations from no change."),
@@ -55,12 +84,15 @@ DISPERSION = ResultTable(
 )
 ALTERATIONS = ResultTable(
     "alterations.tsv",
-    "Each alteration and gene, with clones as the replicates.",
+    "Each alteration and gene, with clones as the replicates. In a screen, each target and gene, with cells pooled.",
     {
         "alteration": Column("Alteration", "What the clones share."),
         "gene": GENE,
-        "n_clones": Column("Clones", "The clones that carry it."),
+        "symbol": PAIR_NAMES["symbol"],
+        "n_clones": Column("Clones", "The number of its clones."),
         "n_other_clones": Column("Clones compared with", "The clones that they are compared with."),
+        "n1": Column("Cells", "The number of its clones' cells."),
+        "n0": Column("Cells compared with", "The number of cells that they are compared with."),
         "lfc": LFC,
         "lfc_lower": LOWER,
         "lfc_upper": UPPER,
@@ -68,12 +100,35 @@ ALTERATIONS = ResultTable(
         "p_adjusted": P_ADJUSTED,
         "significant": SIGNIFICANT,
         "status": STATUS,
+        "guides_agreeing": Column(
+            "Guides that agree", "In a screen: the guides that show this change alone, at a one-sided p below 0.05."
+        ),
+        "rests_on_one": Column(
+            "Rests on one guide", "In a screen: a hit that the other guides do not show, which may be off target."
+        ),
     },
     asked_by=lambda clones: clones.alterations,
 )
+BY_TYPE = ResultTable(
+    "by_type.parquet",
+    "With `by`: each pair that could be tested within a cell type, and across types adjusted for type.",
+    {
+        "clone": Column("Clone", "In a screen with targets, the target."),
+        "gene": GENE,
+        "symbol": PAIR_NAMES["symbol"],
+        "cell_type": Column("Cell type", f"The cells that were compared, or `{ADJUSTED_FOR_TYPE}`."),
+        **{name: PAIR_COLUMNS[name] for name in ("n1", "n0", "x1", "x0", "lfc", "lfc_lower", "lfc_upper", "pvalue")},
+        "p_adjusted": Column(
+            "Adjusted p-value", "Corrected over all single types together, or over the adjusted rows."
+        ),
+        "significant": SIGNIFICANT,
+    },
+    asked_by=lambda clones: clones.by,
+)
+SIGNIFICANT_BY_TYPE = ResultTable("by_type_significant.tsv", "Its significant rows.", asked_by=lambda clones: clones.by)
 POSITIVE_CONTROLS = ResultTable(
     "positive_controls.tsv",
-    "The pairs that are known to change, with the columns of the other pairs.",
+    "The pairs that are known to change, with the columns of the other pairs, and adjusted among them.",
     asked_by=lambda clones: clones.positive_controls,
 )
 EVALUATION = ResultTable(
@@ -120,6 +175,8 @@ NULL_CHECKS = ResultTable(
         "share_below_0.001": Column("Share below 0.001", "Of their p-values. At most 0.1% is expected."),
         "discoveries": Column("False calls", "The pairs that would be significant."),
         "verdict_between": Column("Verdict among clones", "The same verdict, for `pvalue_between`."),
+        "judged_at": Column("Judged at", "The threshold at which the check failed, or else 0.05."),
+        "share_judged": Column("Share below it", "Of the p-values that the verdict rests on. No more is expected."),
     },
 )
 NULL_CHECK_PAIRS = ResultTable("null_check_pairs.tsv", "The pairs of those checks, with their z and p-values.")
@@ -129,6 +186,8 @@ CLONE_TABLES = (
     PAIRS_AS_TEXT,
     SIGNIFICANT_PAIRS,
     ALTERATIONS,
+    BY_TYPE,
+    SIGNIFICANT_BY_TYPE,
     POSITIVE_CONTROLS,
     NULL_CHECKS,
     NULL_CHECK_PAIRS,
@@ -145,6 +204,11 @@ class Tally(TypedDict):
 
 
 class CloneFacts(TypedDict):
+    kind: str
+    multiplicity: str
+    against_controls: bool
+    reference_cells: int
+    batches: int
     headers: dict[str, str]  # of the clone and gene columns
     test: str
     alternative: str
@@ -159,7 +223,7 @@ class CloneFacts(TypedDict):
     calls: dict[str, int]
     positives: Tally | None
     alterations: Tally | None
-    evaluation: dict[str, Any] | None
+    evaluation: dict[str, float | None] | None
     repairs: list[str]
     notes: list[str]
 
@@ -169,19 +233,27 @@ class CloneResult(Bundle):
     """What is worth showing of a clone analysis, whose full table may hold millions of rows."""
 
     top: pd.DataFrame  # the tested pairs with the smallest p-values
+    top_between: pd.DataFrame  # the strongest of those that are significant among clones
     background: pd.DataFrame  # a sample of the other tested pairs
     clones: pd.DataFrame
     dispersion: pd.DataFrame
     hit_cells: pd.DataFrame
     hit_model: pd.DataFrame
     alterations: pd.DataFrame
+    hits_by_alteration: pd.DataFrame  # alteration, n_clones, n1, tested, down, up and, in a screen, rests_on_one
     positives: pd.DataFrame
     errors: pd.DataFrame  # of lfc, for each true effect; empty without `expected_lfc`
     facts: CloneFacts
 
     @classmethod
     def from_format_1(cls, parts: dict[str, Any]) -> Self:
-        return cls(**parts)
+        top, clones, facts = parts["top"], parts["clones"], parts["facts"]
+        in_controls = int(clones["cells"][clones["control"]].sum())
+        facts = {"kind": "clones", "multiplicity": "low", "against_controls": in_controls > 0, "batches": 1} | facts
+        facts |= {"reference_cells": in_controls or facts["cells"], "calls": facts["calls"] | {"in_controls": 0}}
+        between = top[top["p_adjusted_between"] < facts["fdr"]].sort_values("pvalue_between")
+        by_alteration = top.iloc[:0, :0].reindex(columns=["alteration", "n_clones", "n1", "tested", "down", "up"])
+        return cls(**parts | {"facts": facts}, top_between=between, hits_by_alteration=by_alteration)
 
 
 @dataclass(frozen=True, repr=False)
@@ -191,7 +263,37 @@ class NullChecks(Bundle):
 
     @classmethod
     def from_format_1(cls, parts: dict[str, Any]) -> Self:
-        return cls(**parts)
+        verdicts = parts["verdicts"]
+        loose, strict = verdicts["share_below_0.05"], verdicts["share_below_0.001"]
+        in_tail = (verdicts["verdict"] == "inflated") & (loose < 0.0625)
+        judged = {"judged_at": in_tail.map({True: 0.001, False: 0.05}), "share_judged": strict.where(in_tail, loose)}
+        return cls(verdicts.assign(**judged), parts["pairs"])
+
+    @property
+    def clones_differ(self) -> bool:
+        """Whether clones differ from each other in genes that their alterations should have left alone."""
+        inflated = self.verdicts["check"][self.verdicts["verdict"] == "inflated"]
+        return not inflated.isin([SIMULATED, RANDOM_SETS]).all()
+
+
+class TypeFacts(TypedDict):
+    types: int
+    untyped_cells: int
+    hits: int  # with cell type ignored
+    explained: int
+    found_adjusted: int
+    found_within: int
+
+
+@dataclass(frozen=True, repr=False)
+class TypeResult(Bundle):
+    """What is worth showing of the tests within cell types."""
+
+    top: pd.DataFrame
+    # The hits that cell type explains: clone, gene, lfc, pvalue, lfc_within, and the cell_type that does most to
+    # explain each, with its share of the clone's cells and the usual one.
+    explained: pd.DataFrame
+    facts: TypeFacts
 
 
 @dataclass(frozen=True, repr=False)
@@ -200,3 +302,34 @@ class CloneAnalysis:
     alterations: pd.DataFrame
     checks: NullChecks
     summary: CloneResult
+    by_type: pd.DataFrame | None = None
+    types: TypeResult | None = None
+
+
+class MainHits(NamedTuple):
+    """The one list that answers the user's question."""
+
+    table: pd.DataFrame  # its strongest rows, all significant
+    unit: str  # the headers of what was tested, and of the genes
+    gene: str
+    column: str  # of the adjusted p-values
+    file: str
+    found: int
+    tested: int
+
+
+def main_hits(result: CloneResult, checks: NullChecks) -> MainHits:
+    facts, calls = result.facts, result.facts["calls"]
+    unit, gene = facts["headers"]["clone"], facts["headers"]["gene"]
+    if (tally := facts["alterations"]) and tally["tested"]:
+        table = result.alterations[result.alterations["significant"]]
+        return MainHits(table, "alteration", "gene", "p_adjusted", ALTERATIONS.file, tally["found"], tally["tested"])
+    file = PAIRS_AS_TEXT.file if facts["pairs"] <= LARGEST_TSV_ROWS else PAIRS.file
+    if facts["kind"] == "clones" and checks.clones_differ and calls["between_tested"]:
+        counts = calls["between"], calls["between_tested"]
+        return MainHits(result.top_between, unit, gene, "p_adjusted_between", file, *counts)
+    table, counts = (
+        result.top[result.top["significant"]],
+        (calls["down"] + calls["up"], facts["statuses"].get("tested", 0)),
+    )
+    return MainHits(table, unit, gene, "p_adjusted", SIGNIFICANT_PAIRS.file, *counts)

@@ -1,63 +1,140 @@
-"""Decides which cells are compared, within which batches, and at what depth."""
+"""Who is compared with whom: the cells, their batches and depths, the controls, and the genes' means among them.
 
-from typing import NamedTuple
+It is built once. Pairs, alterations, null checks and power analyses all test within it.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
-from cytoshift.clones.design.depth import changes_that_move_totals, depths_without
-from cytoshift.clones.design.inputs import CloneInputs, refuse_empty_droplets
+from cytoshift.clones.design.depth import steady_depths
 from cytoshift.clones.design.libraries import within_libraries
 from cytoshift.clones.design.membership import Membership, membership
+from cytoshift.clones.design.roster import Multiplicity, Roster, assign_roles
 from cytoshift.clones.design.strata import CellLayout, lay_out_cells
-from cytoshift.errors import UserError, examples
+from cytoshift.clones.design.totals import gene_means
+from cytoshift.config.clone_inputs import Kind
+from cytoshift.errors import UserError
 from cytoshift.io.clones.cell_covariates import CellCovariates
 from cytoshift.io.matrices.store import CountStore
 
 _DOMINANT_SHARE = 0.25
 
 
-class Arrangement(NamedTuple):
+@dataclass(frozen=True)
+class Comparison:
     layout: CellLayout
-    clones: Membership
-    repairs: list[str]  # "libraries" and "depth", where the data called for them
-    notes: list[str]
+    sets: Membership  # what can be tested: each clone's cells and then, in a screen, each target's
+    gene_mean: np.ndarray
+    control: np.ndarray  # for each clone
+    carriers: sparse.csr_array  # alterations x clones
+    kind: Kind = "clones"
+    multiplicity: Multiplicity = "low"
+    against_controls: bool = False
+    repairs: list[str] = field(default_factory=list)  # "libraries" and "depth", where the data called for them
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_sets(cls, layout: CellLayout, sets: Membership, gene_mean: np.ndarray) -> Self:
+        """Plain sets of cells against the layout's reference cells."""
+        return cls(layout, sets, gene_mean, np.zeros(len(sets.sizes), bool), sparse.csr_array((0, len(sets.sizes))))
+
+    @property
+    def n_clones(self) -> int:
+        return len(self.control)
+
+    @property
+    def pools_targets(self) -> bool:
+        return len(self.sets.sizes) > self.n_clones
+
+    @cached_property
+    def clones(self) -> Membership:
+        return self.sets.first(self.n_clones)
+
+    @cached_property
+    def cells_compared_with(self) -> np.ndarray:
+        """For each set, the number of reference cells outside it."""
+        return (self.layout.reference.sum() - self.sets.sums(self.layout.reference)).astype(np.int64)
+
+    @cached_property
+    def relative_depth(self) -> np.ndarray:
+        """For each set, its total depth in cells of mean depth."""
+        return self.sets.sums(self.layout.depth) / self.layout.depth.mean()
+
+    def without_reference_cells(self, cells: np.ndarray) -> Self:
+        return replace(self, layout=self.layout._replace(reference=self.layout.reference * ~cells))
+
+    def within(self, store: CountStore, level: np.ndarray) -> Self | None:
+        """The same comparison within each `level` of the matrix's cells. Those at -1 are left out.
+
+        None where no reference cell is left.
+        """
+        old, laid_out = self.layout, self.layout.position >= 0
+        kept = laid_out & (level >= 0)
+        reference = old.reference[old.position] > 0
+        if not reference[kept].any():
+            return None
+        group = old.group[old.position] * (level.max() + 1) + level
+        layout = lay_out_cells(old.depth[old.position] * kept, group, old.numeric[:, old.position], reference)
+        position = layout.position[old.matrix_rows[self.sets.cell]]
+        sets = membership(self.sets.owner, position, len(self.sets.sizes))
+        return replace(self, layout=layout, sets=sets, gene_mean=gene_means(store, layout))
 
 
 def layout_of_all_cells(store: CountStore, covariates: CellCovariates) -> CellLayout:
     """For what does not depend on the clones, such as dispersions."""
-    return _layout(store, within_libraries(store, covariates), store.depth, np.ones(len(store.depth), bool))
+    covariates = within_libraries(store, covariates)
+    return _layout(store, covariates, covariates.depths(store.depth), covariates.described)
 
 
-def arrange_comparison(inputs: CloneInputs, store: CountStore, published: bool) -> Arrangement:
+def build_comparison(store: CountStore, covariates: CellCovariates, roster: Roster, published: bool) -> Comparison:
     """The published test takes libraries and totals as they come."""
-    refuse_empty_droplets(inputs, store.depth)
-    assigned, reference, repairs = inputs.clones, inputs.reference_cells(), {}
-    covariates = inputs.covariates if published else within_libraries(store, inputs.covariates)
-    if covariates is not inputs.covariates:
+    roles, repairs = assign_roles(roster, covariates.described), {}
+    one = roster.kind.removesuffix("s")
+    batches = covariates if published else within_libraries(store, covariates)
+    if batches is not covariates:
         repairs["libraries"] = (
-            f"The {covariates.library.max() + 1} libraries differ in expression, so clones are compared within them. "
-            "A clone that fills a library has nothing to be compared with, unless by_library is false."
+            f"The {batches.library.max() + 1} libraries differ in expression, so cells are compared within them. "
+            f"A {one} that fills a library has nothing to be compared with, unless by_library is false."
         )
+    owner, cell = roster.clone[roles.counted], roster.cell[roles.counted]
+    sets = len(roster.control)
+    if roster.kind == "guides":
+        guides = sparse.csr_array((np.ones(len(cell)), (owner, cell)), (sets, len(store.depth)))
+        target, pooled_cell = (roster.carriers @ guides).nonzero()
+        owner, cell, sets = np.r_[owner, sets + target], np.r_[cell, pooled_cell], sets + roster.carriers.shape[0]
 
-    def arranged(totals: np.ndarray) -> tuple[CellLayout, Membership]:
-        layout = _layout(store, covariates, totals, reference)
-        return layout, membership(assigned.clone, layout.position[assigned.cell], len(assigned.names))
+    def arranged(depth: np.ndarray) -> tuple[CellLayout, Membership]:
+        layout = _layout(store, batches, depth * roles.analysed, roles.reference)
+        return layout, membership(owner, layout.position[cell], sets)
 
-    layout, clones = arranged(store.depth)
-    if not published and covariates.depth is None:
-        changes = changes_that_move_totals(store, layout, clones)
-        if len(changes.gene):
-            layout, clones = arranged(depths_without(changes, store, layout, clones))
-            genes = inputs.matrix.genes["symbol"][changes.gene].unique()
-            repairs["depth"] = (
-                f"Changes in {examples(genes)} moved the cells' totals in {len(set(changes.clone)):,} clone(s), so "
-                "depth there is taken from the other genes."
-            )
-    return Arrangement(layout, clones, list(repairs), [*_left_out(store, covariates, layout), *repairs.values()])
+    depth = batches.depths(store.depth)
+    layout, members = arranged(depth)
+    if not published and batches.depth is None and (steady := steady_depths(store, layout, members)):
+        layout, members = arranged(steady.depth)
+        repairs["depth"] = (
+            f"In {steady.moved[: len(roster.control)].sum():,} of the {roster.kind}, changed genes moved the cells' "
+            "total counts, so sequencing depth was measured from the unchanged majority of genes."
+        )
+    notes = [*roles.notes, *_left_out(roles.analysed, depth, layout), *repairs.values()]
+    return Comparison(
+        layout,
+        members,
+        gene_means(store, layout),
+        roster.control,
+        roster.carriers,
+        roster.kind,
+        roles.multiplicity,
+        roles.against_controls,
+        list(repairs),
+        notes,
+    )
 
 
-def _layout(store: CountStore, covariates: CellCovariates, totals: np.ndarray, reference: np.ndarray) -> CellLayout:
-    depth = covariates.depths(totals)
+def _layout(store: CountStore, covariates: CellCovariates, depth: np.ndarray, reference: np.ndarray) -> CellLayout:
     if not depth[reference].any():
         raise UserError("clones: no cell to compare with has any depth. Check controls, cells and depth_column.")
     # Where one gene makes up much of the total, as in targeted panels, the total alone measures depth poorly.
@@ -65,9 +142,9 @@ def _layout(store: CountStore, covariates: CellCovariates, totals: np.ndarray, r
     return lay_out_cells(depth, covariates.group, covariates.numeric, reference, store.detected if dominated else None)
 
 
-def _left_out(store: CountStore, covariates: CellCovariates, layout: CellLayout) -> list[str]:
-    left_out, empty = covariates.described & (layout.position < 0), covariates.depths(store.depth) == 0
-    causes = {"have no count": empty, "share their covariates with no control cell": ~empty}
+def _left_out(analysed: np.ndarray, depth: np.ndarray, layout: CellLayout) -> list[str]:
+    left_out = analysed & (layout.position < 0)
+    causes = {"have no count": depth == 0, "share their covariates with no control cell": depth > 0}
     return [
         f"{count:,} cells {cause} and were left out."
         for cause, cells in causes.items()

@@ -1,85 +1,127 @@
 """Depths that a clone's own changes have not moved.
 
-A cell's total stands for its depth. When a clone changes an abundant gene the total moves with it, and every other
-gene seems to change the opposite way. Such a gene is left out of the depth of that clone's cells.
+A cell's total stands for its depth. When a clone changes abundant genes the total moves with them, and every other
+gene seems to change the opposite way. So each clone's counts are set against those that its totals predict, gene
+by gene. The ratio that most genes share is the error in its totals, and is taken out where it is beyond chance.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from cytoshift.clones.design.abundant import abundant_genes
-from cytoshift.clones.design.membership import Membership
+from cytoshift.clones.design.medians import weighted_medians
+from cytoshift.clones.design.membership import Membership, joined_sets, membership
 from cytoshift.clones.design.strata import CellLayout
-from cytoshift.clones.design.totals import gene_counts
-from cytoshift.clones.test.dispersion import as_theta, gene_dispersions
-from cytoshift.clones.test.engine import Pairs, compare_pairs
-from cytoshift.clones.test.experiment import Experiment
-from cytoshift.config.clones import TestOptions
+from cytoshift.clones.design.totals import SetTotals, gene_counts
 from cytoshift.io.matrices.store import CountStore
 
 _FEWEST_GENES = 5  # with fewer, there is no telling which of them changed
-_CLEAR_Z = 4.0
-_LOWEST_CELL_CV = 0.1  # no gene is steadier from cell to cell
-_CLONES_AT_ONCE = 5000
-_MOST_LEFT_OUT = 0.9
-# A larger share makes totals with the gene and without it too unlike, so it is left out of every cell's.
-_EVERYWHERE_FROM = 0.1
+_MOST_GENES = 1000
+_MOST_RATIOS = 10_000_000
+_CLEAR_Z = 3.5
+_ROUNDS = 3  # a large clone moves the reference too, and sets may overlap
+_TYPICAL_THETA = 10
+_GENE_SD = 0.05  # caps a gene's weight, so that the many outvote the abundant
+_BIWEIGHT_REACH = 3.5
+# A changed gene with a larger share makes totals noisy cell by cell, so it is left out of every cell's.
+_DOMINANT_SHARE = 0.1
+_NULL_SETS, _NULL_SET_CELLS = 40, 50
 
 
-def changes_that_move_totals(store: CountStore, layout: CellLayout, clones: Membership) -> Pairs:
-    genes = abundant_genes(store)
-    suspects = _suspects(store, layout, clones, genes)
-    if len(genes) < _FEWEST_GENES or not len(suspects):
-        return Pairs(suspects[:0], genes[:0])
-    theta = np.full(len(store.gene_total), np.nan)
-    theta[genes] = as_theta(gene_dispersions(store, layout, genes))
-    experiment = Experiment(store, layout, clones, theta)
-    chunks = np.array_split(suspects, len(suspects) // _CLONES_AT_ONCE + 1)
-    clone, gene = np.nonzero(np.vstack([_moving(experiment, chunk, genes) for chunk in chunks]))
-    return Pairs(suspects[clone], genes[gene])
+class Depths(NamedTuple):
+    depth: np.ndarray  # in the matrix's order
+    moved: np.ndarray  # for each set
 
 
-def _suspects(store: CountStore, layout: CellLayout, clones: Membership, genes: np.ndarray) -> np.ndarray:
-    """The clones in which one gene's share is far enough from the usual for that to matter. This only saves time."""
-    depths, gap = np.maximum(clones.sums(layout.depth), 1), np.zeros(len(clones.sizes))
-    for gene in genes:
-        counts = gene_counts(store, gene, layout.position)
-        usual = counts @ layout.reference / (layout.depth @ layout.reference)
-        np.maximum(gap, np.abs(clones.sums(counts) / depths - usual), out=gap)
-    return np.flatnonzero(gap * np.sqrt(clones.sizes) > _LOWEST_CELL_CV / 2)
+class _Ratios(NamedTuple):
+    shared: np.ndarray  # for each set, the log ratio of observed to expected counts that most genes have
+    se: np.ndarray
+    changed: np.ndarray  # genes x sets: far from that ratio
 
 
-def _moving(experiment: Experiment, clones: np.ndarray, genes: np.ndarray) -> np.ndarray:
-    """Clones x genes: clear changes that, together, move another gene's estimate by over a standard error."""
-    pairs = Pairs(np.repeat(clones, len(genes)), np.tile(genes, len(clones)))
-    results = compare_pairs(experiment, pairs, TestOptions(min_mu=0))
-    lfc, lower, upper, z, inside, outside = (
-        results[name].to_numpy().reshape(len(clones), -1) for name in ("lfc", "lfc_lower", "lfc_upper", "z", "x1", "x0")
-    )
-    down, up = np.nan_to_num([lfc - lower, upper - lfc], nan=np.inf, posinf=np.inf) / 1.96
-    se = np.maximum(down, up)
-    bulk = np.quantile(np.nan_to_num(lfc), 0.5, 1, method="inverted_cdf", weights=se**-2 + 1e-9, keepdims=True)
-    changed = (np.abs(z) > _CLEAR_Z) & ((lfc - bulk > _CLEAR_Z * down) | (bulk - lfc > _CLEAR_Z * up))
+def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> Depths | None:
+    """None where the totals serve as they are."""
+    genes = abundant_genes(store, np.clip(_MOST_RATIOS // max(len(sets.sizes), 1), 100, _MOST_GENES))
+    if len(genes) < _FEWEST_GENES:
+        return None
+    judge = _Judge(store, layout, sets, genes)
+    depth, moved = layout.depth, np.zeros(len(sets.sizes), bool)
+    ratios = judge.ratios(depth)
 
-    layout, members = experiment.layout, experiment.clones
-    own = (inside * changed).sum(1) * members.sizes[clones] / members.sums(layout.depth)[clones]
-    usual = (outside * changed).sum(1) / np.average(layout.depth, weights=layout.reference)
-    own, usual = (np.minimum(np.nan_to_num(share), _MOST_LEFT_OUT) for share in (own, usual))
-    matters = np.abs(np.log2((1 - own) / (1 - usual))) > np.where(changed, np.inf, se).min(1)
-    return changed & matters[:, None]
+    dominant = ratios.changed & judge.dominant
+    if 0 < dominant.any(1).sum() <= len(genes) - _FEWEST_GENES:
+        rest = depth - sum(gene_counts(store, gene, layout.position) for gene in genes[dominant.any(1)])
+        depth, moved = np.maximum(rest, 0.5) * depth.sum() / max(rest.sum(), 1), dominant.any(0)
+        ratios = judge.ratios(depth)
+
+    for _ in range(_ROUNDS):
+        evidence = np.abs(ratios.shared) / ratios.se
+        clear = np.flatnonzero(evidence > _CLEAR_Z)
+        if not len(clear):
+            break
+        factor = np.ones(len(depth))
+        for own in clear[np.argsort(evidence[clear])]:  # a cell in several sets follows the clearest
+            factor[sets.cells_of(own)] = np.exp(ratios.shared[own])
+        depth, moved[clear] = depth * factor, True
+        ratios = judge.ratios(depth)
+    if not moved.any():
+        return None
+    return Depths(np.where(layout.position >= 0, depth[layout.position], 0), moved)
 
 
-def depths_without(changes: Pairs, store: CountStore, layout: CellLayout, clones: Membership) -> np.ndarray:
-    """In the matrix's order: the total of a cell's other genes, over the share that those have in other cells."""
-    group, depth = layout.stratum_group[layout.stratum], layout.depth
-    for _ in range(3):  # the shares depend a little on the depths
-        rest, left_out = layout.depth.copy(), np.zeros(len(depth))
-        for gene in np.unique(changes.gene):
-            counts = gene_counts(store, gene, layout.position)
-            changed = np.full(len(depth), counts.sum() > _EVERYWHERE_FROM * layout.depth.sum())
-            changed[np.concatenate([clones.cells_of(clone) for clone in changes.clone[changes.gene == gene]])] = True
-            weight = np.where(changed, 1e-6, 1)
-            share = np.bincount(group, weight * counts) / np.bincount(group, weight * depth)
-            rest -= changed * counts
-            left_out += changed * share[group]
-        depth = np.maximum(rest, 0.5) / (1 - np.minimum(left_out, _MOST_LEFT_OUT))
-    return np.where(layout.position >= 0, depth[layout.position], store.depth)
+class _Judge:
+    """Holds the counts, which are summed once, and sets them against any depths."""
+
+    def __init__(self, store: CountStore, layout: CellLayout, sets: Membership, genes: np.ndarray) -> None:
+        self.layout, self.sets = layout, len(sets.sizes)
+        reference = np.flatnonzero(layout.reference)
+        self.judged = joined_sets(sets, _null_sets(reference))
+        self.batches = membership(layout.group[reference], reference, layout.groups)
+        counts = SetTotals(store, layout, joined_sets(self.judged, self.batches)).counts(genes)
+        self.observed, self.in_reference = np.split(counts, [len(self.judged.sizes)], axis=1)
+        own = self.observed[:, : self.sets] / np.maximum(sets.sums(layout.depth), 1)
+        usual = self.in_reference.sum(1, keepdims=True) / layout.depth[reference].sum()
+        self.dominant = np.maximum(own, usual) > _DOMINANT_SHARE
+
+    def ratios(self, depth: np.ndarray) -> _Ratios:
+        rate = self.in_reference / self.batches.sums(depth)
+        expected = rate @ self.judged.sums_by_group(depth, self.layout).T
+        cells = np.maximum(self.judged.sizes, 1)
+        shared, se, changed = _shared_ratio(self.observed, expected + 1e-9, cells)
+        # Genes vary together from cell to cell, which only sets of real cells can show.
+        by_cell = np.sqrt(np.mean(shared[self.sets :] ** 2 * cells[self.sets :]))
+        se = np.maximum(se, by_cell * np.sqrt(1 / cells + 1 / self.layout.reference.sum()))
+        return _Ratios(shared[: self.sets], se[: self.sets], changed[:, : self.sets])
+
+
+def _null_sets(reference: np.ndarray) -> Membership:
+    """Reference cells, dealt out in turn, so that each set is like the whole."""
+    dealt = reference[:: max(len(reference) // (_NULL_SETS * _NULL_SET_CELLS), 1)]
+    count = min(_NULL_SETS, len(dealt))
+    return membership(np.arange(len(dealt)) % count, dealt, count)
+
+
+def _shared_ratio(observed: np.ndarray, expected: np.ndarray, cells: np.ndarray) -> _Ratios:
+    """Tukey's biweight over genes, from their median. Residuals are of square roots, to suit small counts."""
+    extra = 1 / (_TYPICAL_THETA * cells) + _GENE_SD**2  # a count's variance is mean + extra * mean^2
+    information = expected / (1 + extra * expected)
+    root = np.sqrt(observed + 0.25)
+    ratio = _weighted_median((observed + 0.5) / (expected + 0.5), information)
+
+    def residuals(ratio: np.ndarray) -> np.ndarray:
+        mean = ratio * expected
+        return 2 * (root - np.sqrt(mean + 0.25)) / np.sqrt(1 + extra * mean)
+
+    spread = 1.4826 * _weighted_median(np.abs(residuals(ratio)), information)
+    reach = _BIWEIGHT_REACH * np.maximum(spread, 1)
+    for _ in range(4):
+        trust = np.maximum(1 - (residuals(ratio) / reach) ** 2, 0) ** 2
+        weight = trust / (1 + extra * ratio * expected)
+        ratio = ((weight * observed).sum(0) + 0.5) / ((weight * expected).sum(0) + 0.5)
+    se = np.maximum(spread, 0.5) / np.sqrt((weight * ratio * expected).sum(0) + 1e-9)
+    return _Ratios(np.log(ratio), se, np.abs(residuals(ratio)) > 1.5 * reach)
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weighted_medians(values.T, weights.T)[:, 0]

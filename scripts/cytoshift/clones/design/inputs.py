@@ -37,12 +37,6 @@ class CloneInputs:
     notes: list[str] = field(default_factory=list)
     kind: Kind = "clones"
 
-    def reference_cells(self) -> np.ndarray:
-        """Which cells the clones are compared with: those of the control clones or, without any, all."""
-        reference = np.full(self.matrix.shape[0], not self.controls.any())
-        reference[self.clones.cell[self.controls[self.clones.clone]]] = True
-        return reference
-
 
 def from_file(path: object) -> TableSource:
     return lambda expected: read_cell_table(path, expected) if isinstance(path, Path) else None

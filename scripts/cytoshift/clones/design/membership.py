@@ -1,14 +1,15 @@
-"""The cells of every clone, in the kernels' order."""
+"""Sets of cells, such as clones, in the kernels' order."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from cytoshift.clones.design.strata import CellLayout
 
 
 class Membership(NamedTuple):
-    """Clone c holds `cell[start[c]:start[c + 1]]`. Sorted, so cells of one stratum or group stand together."""
+    """Set s holds `cell[start[s]:start[s + 1]]`. Sorted, so cells of one stratum or group stand together."""
 
     start: np.ndarray
     cell: np.ndarray
@@ -17,12 +18,25 @@ class Membership(NamedTuple):
     def sizes(self) -> np.ndarray:
         return np.diff(self.start)
 
+    @property
+    def owner(self) -> np.ndarray:
+        """The set of each entry of `cell`."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
     def cells_of(self, clone: int) -> np.ndarray:
         return self.cell[self.start[clone] : self.start[clone + 1]]
 
+    def first(self, sets: int) -> "Membership":
+        return Membership(self.start[: sets + 1], self.cell[: self.start[sets]])
+
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """Each clone's total of a value that every cell has."""
+        """Each set's total of a value that every cell has."""
         return np.diff(np.r_[0, np.cumsum(values[self.cell])][self.start])
+
+    def sums_by_group(self, values: np.ndarray, layout: CellLayout) -> sparse.csr_array:
+        """Sets x groups."""
+        shape = (len(self.sizes), layout.groups)
+        return sparse.csr_array((values[self.cell], (self.owner, layout.group[self.cell])), shape)
 
 
 def membership(clone: np.ndarray, position: np.ndarray, clones: int) -> Membership:
@@ -31,14 +45,16 @@ def membership(clone: np.ndarray, position: np.ndarray, clones: int) -> Membersh
     return Membership(np.searchsorted(keys >> 32, np.arange(clones + 1)), (keys & 0xFFFFFFFF).astype(np.int32))
 
 
+def joined_sets(first: Membership, second: Membership) -> Membership:
+    return Membership(np.r_[first.start, first.start[-1] + second.start[1:]], np.r_[first.cell, second.cell])
+
+
 def matched_random_sets(clones: Membership, layout: CellLayout, rng: np.random.Generator) -> Membership:
-    """For every clone, as many random cells from each of its strata."""
-    stratum_start = np.searchsorted(layout.stratum, np.arange(len(layout.stratum_group) + 1))
-    owner = np.repeat(np.arange(len(clones.sizes)), clones.sizes)
-    strata = layout.stratum[clones.cell]
-    first = np.flatnonzero(np.diff(owner, prepend=-1) | np.diff(strata, prepend=-1))
-    drawn = [
-        stratum_start[stratum] + rng.choice(stratum_start[stratum + 1] - stratum_start[stratum], count, False)
-        for stratum, count in zip(strata[first], np.diff(first, append=len(owner)), strict=True)
-    ]
-    return membership(owner, np.concatenate([clones.cell[:0], *drawn]), len(clones.sizes))
+    """For every clone, as many random reference cells from each of its strata, but never over half of them."""
+    reference = np.flatnonzero(layout.reference)
+    pools = np.split(reference, np.searchsorted(layout.stratum[reference], np.arange(1, len(layout.stratum_group))))
+    keys, counts = np.unique(clones.owner * len(pools) + layout.stratum[clones.cell], return_counts=True)
+    owner, stratum = np.divmod(keys, len(pools))
+    counts = np.minimum(counts, np.array([(len(pool) + 1) // 2 for pool in pools])[stratum])
+    drawn = [rng.choice(pools[own], count, replace=False) for own, count in zip(stratum, counts, strict=True)]
+    return membership(np.repeat(owner, counts), np.concatenate([clones.cell[:0], *drawn]), len(clones.sizes))

@@ -24,6 +24,22 @@ class CellLayout(NamedTuple):
     stratum_group: np.ndarray
     group_start: np.ndarray
 
+    @property
+    def groups(self) -> int:
+        return len(self.group_start) - 1
+
+    @property
+    def group(self) -> np.ndarray:
+        return self.stratum_group[self.stratum].astype(np.int64)
+
+    @property
+    def matrix_rows(self) -> np.ndarray:
+        """The inverse of `position`: each cell's row in the matrix."""
+        kept = np.flatnonzero(self.position >= 0)
+        rows = np.empty(len(kept), np.int64)
+        rows[self.position[kept]] = kept
+        return rows
+
 
 def lay_out_cells(
     depth: np.ndarray,

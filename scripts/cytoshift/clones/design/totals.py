@@ -34,10 +34,8 @@ class SetTotals:
 
     def __init__(self, store: CountStore, layout: CellLayout, sets: Membership) -> None:
         self.store, self.sets = store, len(sets.sizes)
-        in_matrix = np.empty(len(layout.depth), np.int64)
-        in_matrix[layout.position[layout.position >= 0]] = np.flatnonzero(layout.position >= 0)
-        shape = (len(layout.position), self.sets)
-        by_cell = sparse.csc_array((np.ones(len(sets.cell), bool), in_matrix[sets.cell], sets.start), shape).tocsr()
+        shape, rows = (len(layout.position), self.sets), layout.matrix_rows[sets.cell]
+        by_cell = sparse.csc_array((np.ones(len(sets.cell), bool), rows, sets.start), shape).tocsr()
         self.cell_start, self.cell_sets = by_cell.indptr.astype(np.uint32), by_cell.indices.astype(np.uint32)
 
     def counts(self, genes: np.ndarray) -> np.ndarray:

@@ -5,82 +5,93 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from cytoshift.clones.design.comparison import Comparison
 from cytoshift.clones.design.membership import matched_random_sets
-from cytoshift.clones.design.plan import Labels, distinct_pairs
+from cytoshift.clones.design.pairs import Pairs, distinct
+from cytoshift.clones.design.plan import Labels
 from cytoshift.clones.results.gather import pair_names
-from cytoshift.clones.test.engine import Pairs, compare_pairs, usable_clones
+from cytoshift.clones.results.verdict import LOOSE, STRICT, judge
+from cytoshift.clones.test.engine import compare_pairs, usable_clones
 from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.shards import alteration_pairs
 from cytoshift.config.clones import TestOptions
 from cytoshift.io.matrices.entries import Entries
 from cytoshift.io.matrices.store import store_in_memory
 from cytoshift.multiple_testing import adjust
-from cytoshift.results.clones import NullChecks
+from cytoshift.results.clones import RANDOM_SETS, SHUFFLED, SIMULATED, NullChecks
 from cytoshift.seeds import generator
 
 _MOST_PAIRS = 20_000
 _MOST_GENES = 400
 _MOST_SIMULATED_COUNTS = 20_000_000
-_FEWEST_PAIRS = 50
-# A check fails when, at either threshold, p-values are this many times too frequent, beyond chance.
-_INFLATED = {0.05: 1.25, 0.001: 2.5}
-# Pairs that expect fewer counts can hardly give a small p-value, and would dilute the others.
+# Pairs that expect fewer counts can hardly give a small p-value.
 _TELLING_COUNTS = 3
+_CLONES_OF_LIKE_SIZE = 8
 
 
 def null_checks(experiment: Experiment, labels: Labels, options: TestOptions, seed: int) -> NullChecks:
-    rng = generator(seed, "null checks")
-    real = None if labels.pairs is None else distinct_pairs(labels.pairs)[0]
-    clones, genes = _testable(experiment, real, options, rng)
-    crossed = rng.choice(len(clones) * len(genes), min(len(clones) * len(genes), _MOST_PAIRS), replace=False)
-    mixed = Pairs(clones[crossed % max(len(clones), 1)], genes[crossed // max(len(clones), 1)])
-    # With all pairs tested, no pair is unlisted. A random sample of them must then stand in.
-    unlisted = slice(None) if real is None else ~np.isin(mixed.gene << 32 | mixed.clone, real.gene << 32 | real.clone)
-    shuffled = Pairs(mixed.clone[unlisted], mixed.gene[unlisted])
-    few = np.isin(mixed.gene, genes[: max(_MOST_SIMULATED_COUNTS // len(experiment.layout.depth), 10)])
-    simulated = Pairs(mixed.clone[few], mixed.gene[few])
-    random_sets = replace(experiment, clones=matched_random_sets(experiment.clones, experiment.layout, rng))
-    runs = {
-        "shuffled pairs": (experiment, shuffled),
-        "simulated counts": (_simulated(experiment, np.unique(simulated.gene), rng), simulated),
-        "random cell sets": (random_sets, mixed),
-    }
-    tables = []
+    rng, comparison = generator(seed, "null checks"), experiment.comparison
+    real = None if (listed := labels.listed) is None else _with_related(comparison, listed)
+    usable = np.flatnonzero(usable_clones(experiment, options))
+    genes = rng.permutation(_expressed_genes(experiment, real, options))[:_MOST_GENES]
+    mixed = _sample(usable if real is None else np.intersect1d(usable, real.clone), genes, rng)
+
+    controls = usable[comparison.control[usable]]
+    if len(controls) >= (2 if comparison.against_controls else 1):
+        runs = {f"control {comparison.kind}": (experiment, _sample(controls, genes, rng))}
+    else:
+        # With all pairs tested, no pair is unlisted. A random sample of them must then stand in.
+        runs = {SHUFFLED: (experiment, mixed if real is None else mixed.take(real.places(mixed) < 0))}
+    few = mixed.take(np.isin(mixed.gene, genes[: max(_MOST_SIMULATED_COUNTS // len(experiment.layout.depth), 10)]))
+    runs[SIMULATED] = _simulated(experiment, np.unique(few.gene), rng), few
+    runs[RANDOM_SETS] = _random_sets(experiment, rng), mixed
+
+    verdicts, tables = [], []
     for name, (own, pairs) in runs.items():
-        results = compare_pairs(own, pairs, options)[["n1", "mu", "z", "pvalue", "pvalue_between"]].reset_index(
-            drop=True
-        )
-        table = pd.concat([pair_names(labels, pairs).astype(object), results], axis=1).dropna(subset="pvalue")
+        results = compare_pairs(own, pairs, options)[["n1", "mu", "z", "pvalue", "pvalue_between"]]
+        tested = results["pvalue"].notna().to_numpy()
+        results, pairs = results[tested].reset_index(drop=True), pairs.take(tested)
+        verdicts.append(_verdicts(name, results, pairs))
+        table = pd.concat([pair_names(labels, pairs).astype(object), results], axis=1)
         table.insert(0, "check", name, allow_duplicates=True)
         tables.append(table)
-    verdicts = pd.DataFrame([_verdict(name, table) for name, table in zip(runs, tables, strict=True)])
-    return NullChecks(verdicts, pd.concat(tables, ignore_index=True))
+    return NullChecks(pd.DataFrame(verdicts), pd.concat(tables, ignore_index=True))
 
 
-def _testable(
-    experiment: Experiment, real: Pairs | None, options: TestOptions, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The usable clones, and in random order some expressed genes, among those of the real pairs."""
-    mu = experiment.gene_mean
-    clones = np.flatnonzero(usable_clones(experiment, options))
-    genes = np.flatnonzero((mu >= options.min_mu) & (mu > 0) & ~np.isnan(experiment.theta))
-    if real is not None:
-        clones, genes = np.intersect1d(clones, real.clone), np.intersect1d(genes, real.gene)
-    return clones, rng.permutation(genes)[:_MOST_GENES]
+def _with_related(comparison: Comparison, listed: Pairs) -> Pairs:
+    """The listed pairs, and those of the other clones of the same alterations, which may be as real."""
+    alterations = alteration_pairs(comparison, listed)
+    row, clone = comparison.carriers[alterations.clone].nonzero()
+    return distinct(listed, Pairs(clone, alterations.gene[row]))
+
+
+def _expressed_genes(experiment: Experiment, real: Pairs | None, options: TestOptions) -> np.ndarray:
+    mean = experiment.comparison.gene_mean
+    genes = np.flatnonzero((mean >= options.min_mu) & (mean > 0) & ~np.isnan(experiment.theta))
+    return genes if real is None else np.intersect1d(genes, real.gene)
+
+
+def _sample(clones: np.ndarray, genes: np.ndarray, rng: np.random.Generator) -> Pairs:
+    count = len(clones) * len(genes)
+    gene, clone = np.divmod(rng.choice(count, min(count, _MOST_PAIRS), replace=False), max(len(clones), 1))
+    return Pairs(clones[clone], genes[gene])
+
+
+def _random_sets(experiment: Experiment, rng: np.random.Generator) -> Experiment:
+    comparison = experiment.comparison
+    sets = matched_random_sets(comparison.clones, comparison.layout, rng)
+    return replace(experiment, comparison=Comparison.of_sets(comparison.layout, sets, comparison.gene_mean))
 
 
 def _simulated(experiment: Experiment, genes: np.ndarray, rng: np.random.Generator) -> Experiment:
     """The same cells and clones, with these genes' counts drawn from their fitted models."""
-    store = experiment.store
-    cells = np.flatnonzero(experiment.layout.position >= 0).astype(np.int32)
+    store, position = experiment.store, experiment.layout.position
+    cells = np.flatnonzero(position >= 0).astype(np.int32)
 
     def slabs() -> Iterator[Entries]:
         for gene in genes:
-            mean, theta = (
-                experiment.null_fit(gene)[1][experiment.layout.position[cells]],
-                experiment.theta[gene],
-            )
+            mean, theta = experiment.null_fit(gene)[1][position[cells]], experiment.theta[gene]
             counts = rng.negative_binomial(theta, theta / (theta + mean)).astype(np.int32)
             yield Entries(cells[counts > 0], np.full(np.count_nonzero(counts), gene, np.int32), counts[counts > 0])
 
@@ -88,22 +99,35 @@ def _simulated(experiment: Experiment, genes: np.ndarray, rng: np.random.Generat
     return replace(experiment, store=replace(drawn, depth=store.depth))
 
 
-def _verdict(name: str, table: pd.DataFrame) -> dict[str, object]:
-    pvalues = table["pvalue"].to_numpy()
-    row: dict[str, object] = {"check": name, "verdict": _judge(table, "pvalue"), "pairs": len(pvalues)}
-    row |= {f"share_below_{level}": (pvalues < level).sum() / max(len(pvalues), 1) for level in _INFLATED}
-    row["discoveries"] = int((adjust(pvalues) < 0.05).sum())
-    row["verdict_between"] = _judge(table, "pvalue_between")
-    return row
+def _verdicts(name: str, results: pd.DataFrame, pairs: Pairs) -> dict[str, object]:
+    pvalues = results["pvalue"].to_numpy()
+    # Real effects are among the shuffled pairs. Those belong to some clones, and inherited differences to all.
+    judged = results[_of_quiet_clones(results, pairs)] if name == SHUFFLED else results
+    telling = (judged["n1"] * judged["mu"] >= _TELLING_COUNTS).to_numpy()
+    main, between = (judge(judged[own].to_numpy(), telling, name == SHUFFLED) for own in ("pvalue", "pvalue_between"))
+    return {
+        "check": name,
+        "verdict": main.verdict,
+        "pairs": len(pvalues),
+        **{f"share_below_{level}": (pvalues < level).sum() / max(len(pvalues), 1) for level in (LOOSE, STRICT)},
+        "discoveries": int((adjust(pvalues) < 0.05).sum()),
+        "verdict_between": between.verdict,
+        "judged_at": main.threshold,
+        "share_judged": main.share,
+    }
 
 
-def _judge(table: pd.DataFrame, column: str) -> str:
-    tested = table.dropna(subset=column)
-    if len(tested) < _FEWEST_PAIRS:
-        return "too few pairs"
-    chances = [
-        special.bdtrc((pvalues < level).sum() - 1, len(pvalues), level * factor)
-        for pvalues in (tested[column], tested[column][tested["n1"] * tested["mu"] >= _TELLING_COUNTS])
-        for level, factor in _INFLATED.items()
-    ]
-    return "inflated" if min(chances) < 0.005 else "passed"
+def _of_quiet_clones(results: pd.DataFrame, pairs: Pairs) -> np.ndarray:
+    """The pairs of the half of the clones that differ least, among clones of like size.
+
+    A clone is ranked on one half of the genes and judged on the other, so that ranking makes no p-value larger.
+    """
+    half = np.unique(pairs.gene, return_inverse=True)[1] % 2
+    quiet = np.zeros(len(results), bool)
+    for judged in (0, 1):
+        ranked = results[half != judged].assign(noise=lambda own: own["z"] ** 2)
+        clones = ranked.groupby(pairs.clone[half != judged])[["n1", "noise"]].mean().sort_values("n1", kind="stable")
+        alike = np.arange(len(clones)) * max(len(clones) // _CLONES_OF_LIKE_SIZE, 1) // max(len(clones), 1)
+        loud = clones.index[clones["noise"] > clones["noise"].groupby(alike).transform("median")]
+        quiet |= (half == judged) & ~np.isin(pairs.clone, loud)
+    return quiet

@@ -1,16 +1,14 @@
 """Keeps, as the final table streams past, the little of it that a report shows."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from cytoshift.clones.design.plan import Labels, distinct_pairs
+from cytoshift.clones.design.pairs import Pairs
+from cytoshift.clones.design.plan import Labels
+from cytoshift.clones.results.cells import pair_cells
 from cytoshift.clones.results.evaluation import evaluate
-from cytoshift.clones.results.gather import adjust_results, finish_listed
-from cytoshift.clones.test.engine import Pairs, compare_pairs
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.config.clones import Testing
 from cytoshift.io.clones.pairs import EXPECTED
@@ -20,11 +18,7 @@ from cytoshift.seeds import generator
 _TOP_PAIRS = 2000
 _BACKGROUND_PAIRS = 20_000
 _PLOTTED_HITS = 3  # in each direction
-_PLOTTED_CELLS = 400
-
-
-def _tally(table: pd.DataFrame) -> Tally:
-    return {"listed": len(table), "tested": int(table["pvalue"].count()), "found": int(table["significant"].sum())}
+_INDICES = ["_clone", "_gene"]
 
 
 class Digest:
@@ -35,7 +29,8 @@ class Digest:
         self.statuses: Counter[str] = Counter()
         self.calls: Counter[str] = Counter()
         self.kept: list[pd.DataFrame] = []
-        self.evaluation: tuple[Any, pd.DataFrame] = (None, pd.DataFrame())
+        self.evaluation: dict[str, float | None] | None = None
+        self.errors = pd.DataFrame()
 
     def add(self, chunk: pd.DataFrame, pairs: Pairs) -> None:
         self.statuses.update(chunk["status"].value_counts().to_dict())
@@ -43,95 +38,116 @@ class Digest:
         self.calls.update(
             down=int((chunk["lfc"][significant] < 0).sum()),
             up=int((chunk["lfc"][significant] >= 0).sum()),
+            in_controls=int(
+                np.isin(pairs.clone[significant], np.flatnonzero(self.experiment.comparison.control)).sum()
+            ),
             between_tested=int(chunk["pvalue_between"].notna().sum()),
             between=int((chunk["p_adjusted_between"] < self.fdr).sum()),
         )
         sampled = self.rng.random(len(chunk)) < _BACKGROUND_PAIRS / max(self.total, 1)
         keep = sampled.copy()
-        keep[np.argpartition(pvalue, _TOP_PAIRS)[:_TOP_PAIRS] if len(chunk) > _TOP_PAIRS else slice(None)] = True
+        keep[_smallest(pvalue)] = keep[_smallest(chunk["pvalue_between"].to_numpy())] = True
         keep &= ~np.isnan(pvalue)
         self.kept.append(chunk[keep].assign(_clone=pairs.clone[keep], _gene=pairs.gene[keep], _sampled=sampled[keep]))
         if EXPECTED in chunk:
-            self.evaluation = evaluate(chunk)
+            self.evaluation, self.errors = evaluate(chunk)
 
-    def _positive_controls(self) -> pd.DataFrame | None:
-        """Tested as a family of their own, whether or not they are among the pairs."""
-        listed = self.labels.positives
-        if listed is None:
-            return None
-        results = compare_pairs(self.experiment, distinct_pairs(listed)[0], self.options)
-        results = results.assign(**adjust_results(lambda name: results[name].to_numpy(), self.options))
-        return finish_listed(results, listed, self.fdr)
+    def result(
+        self, dispersion: pd.DataFrame, alterations: pd.DataFrame, of_alterations: Pairs, positives: pd.DataFrame | None
+    ) -> CloneResult:
+        """`of_alterations` are the indices of that table's rows."""
+        comparison, labels = self.experiment.comparison, self.labels
+        kept = _strongest(pd.concat(self.kept, ignore_index=True), "pvalue")
+        top, rest = kept.iloc[:_TOP_PAIRS], kept.iloc[_TOP_PAIRS:]
+        between = _strongest(kept[kept["p_adjusted_between"] < self.fdr], "pvalue_between").head(_TOP_PAIRS)
+        indexed = alterations.assign(_clone=comparison.n_clones + of_alterations.clone, _gene=of_alterations.gene)
+        top_alterations = _strongest(indexed.iloc[_smallest(indexed["pvalue"].to_numpy(float))], "pvalue")
+        sizes, depths = comparison.clones.sizes, comparison.clones.sums(comparison.layout.depth)
+        clones = {"clone": labels.clones, "control": comparison.control, "cells": sizes}
+        shown = [name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]
+        return CloneResult(
+            top=top.drop(columns=[*_INDICES, "_sampled"]),
+            top_between=between.drop(columns=[*_INDICES, "_sampled"]),
+            background=rest.loc[rest["_sampled"], shown].reset_index(drop=True),
+            clones=pd.DataFrame(clones | {"mean_depth": depths / np.maximum(sizes, 1)}),
+            dispersion=dispersion,
+            **self._cells_of_hits(top_alterations if comparison.pools_targets else top),
+            alterations=top_alterations.drop(columns=_INDICES),
+            hits_by_alteration=_hits_by_alteration(alterations),
+            positives=pd.DataFrame() if positives is None else positives,
+            errors=self.errors,
+            facts=self._facts(alterations, positives),
+        )
 
-    def result(self, dispersion: pd.DataFrame, alterations: pd.DataFrame) -> CloneResult:
-        experiment, labels = self.experiment, self.labels
-        kept = pd.concat(self.kept, ignore_index=True).sort_values("pvalue", kind="stable", ignore_index=True)
-        kept = kept.astype(dict.fromkeys(kept.select_dtypes("category"), object))
-        top, background = kept.iloc[:_TOP_PAIRS], kept.iloc[_TOP_PAIRS:]
-        background = background[background["_sampled"]].reset_index(drop=True)
-        sizes, positives = experiment.clones.sizes, self._positive_controls()
-        depths = experiment.clones.sums(experiment.layout.depth)
-        facts: CloneFacts = {
+    def _facts(self, alterations: pd.DataFrame, positives: pd.DataFrame | None) -> CloneFacts:
+        comparison, labels, layout = self.experiment.comparison, self.labels, self.experiment.layout
+        return {
+            "kind": comparison.kind,
+            "multiplicity": comparison.multiplicity,
+            "against_controls": comparison.against_controls,
+            "reference_cells": int(layout.reference.sum()),
+            "batches": layout.groups,
             "headers": labels.headers,
             "test": self.options.test,
             "alternative": self.options.alternative,
             "adjust": self.options.adjust,
             "fdr": self.fdr,
-            "cells": len(experiment.layout.depth),
+            "cells": len(layout.depth),
             "genes": len(labels.genes),
-            "mean_depth": float(experiment.layout.depth.mean()),
+            "mean_depth": float(layout.depth.mean()),
             "pairs": self.total,
             "all_pairs": labels.pairs is None,
             "statuses": {status: count for status, count in self.statuses.items() if count},
-            "calls": {name: self.calls[name] for name in ("down", "up", "between_tested", "between")},
+            "calls": {name: self.calls[name] for name in ("down", "up", "in_controls", "between_tested", "between")},
             "positives": None if positives is None else _tally(positives),
-            "alterations": None if labels.alterations is None else _tally(alterations),
-            "evaluation": self.evaluation[0],
-            "repairs": labels.repairs,
+            "alterations": _tally(alterations) if labels.alterations else None,
+            "evaluation": self.evaluation,
+            "repairs": comparison.repairs,
             "notes": labels.notes,
         }
-        return CloneResult(
-            top=top.drop(columns=["_clone", "_gene", "_sampled"]),
-            background=background[[name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]],
-            clones=labels.clones.assign(cells=sizes, mean_depth=depths / np.maximum(sizes, 1)),
-            dispersion=dispersion,
-            **self._hits(top),
-            alterations=alterations.nsmallest(_TOP_PAIRS, "pvalue"),
-            positives=pd.DataFrame() if positives is None else positives,
-            errors=self.evaluation[1],
-            facts=facts,
-        )
 
-    def _hits(self, top: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """For the strongest calls: counts scaled to the mean cell, and the model's mean and 95% range."""
-        called = top[top["significant"]].drop_duplicates(["_clone", "_gene"])
+    def _cells_of_hits(self, top: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        called = top[top["significant"].astype(bool)].drop_duplicates(_INDICES)
         hits = pd.concat([called[called["lfc"] < 0].head(_PLOTTED_HITS), called[called["lfc"] > 0].head(_PLOTTED_HITS)])
         cells, model = [], []
-        for _, hit in hits.iterrows():
-            counts, expected = self.experiment.null_fit(hit["_gene"])
-            scaled = counts * expected.mean() / expected
-            own = self.experiment.clones.cells_of(hit["_clone"])
-            others = np.setdiff1d(np.flatnonzero(self.experiment.layout.reference), own)
-            pair = f"{self.labels.clones['clone'][hit['_clone']]}\n{self.labels.genes['symbol'][hit['_gene']]}"
-            rest_mean = counts[others].sum() / expected[others].sum() * expected.mean()
-            for side, members, mean in (
-                ("other cells", others, rest_mean),
-                ("clone", own, rest_mean * 2 ** hit["lfc"]),
-            ):
-                shown = self.rng.permutation(members)[:_PLOTTED_CELLS]
-                cells.append(pd.DataFrame({"pair": pair, "cells": side, "count": scaled[shown]}))
-                bounds = np.ceil(special.nbdtrik([0.025, 0.975], hit["theta"], hit["theta"] / (hit["theta"] + mean)))
-                model.append(
-                    {
-                        "pair": pair,
-                        "cells": side,
-                        "lfc": hit["lfc"],
-                        "mean": mean,
-                        "lower": bounds[0],
-                        "upper": bounds[1],
-                    }
-                )
+        for clone, gene, lfc in zip(hits["_clone"], hits["_gene"], hits["lfc"], strict=True):
+            own = pair_cells(self.experiment, clone, gene, lfc, self.rng)
+            pair = f"{self.labels.set_names[clone]}\n{self.labels.genes['symbol'][gene]}"
+            cells.append(own.counts.assign(pair=pair))
+            model.append(own.model.assign(pair=pair))
         return {
             "hit_cells": pd.concat(cells or [pd.DataFrame()], ignore_index=True),
-            "hit_model": pd.DataFrame(model),
+            "hit_model": pd.concat(model or [pd.DataFrame()], ignore_index=True),
         }
+
+
+def _smallest(pvalues: np.ndarray) -> np.ndarray:
+    tested = np.flatnonzero(~np.isnan(pvalues))
+    if len(tested) <= _TOP_PAIRS:
+        return tested
+    return np.sort(tested[np.argpartition(pvalues[tested], _TOP_PAIRS)[:_TOP_PAIRS]])
+
+
+def _strongest(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Strongest first. P-values have a floor, so the size of the change breaks ties."""
+    order = np.lexsort((-np.abs(table["lfc"].to_numpy(float)), table[column].to_numpy(float)))
+    table = table.iloc[order].reset_index(drop=True)
+    return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
+
+
+def _tally(table: pd.DataFrame) -> Tally:
+    return {"listed": len(table), "tested": int(table["pvalue"].count()), "found": int(table["significant"].sum())}
+
+
+def _hits_by_alteration(alterations: pd.DataFrame) -> pd.DataFrame:
+    hit, tested = alterations["significant"].astype(bool), alterations["pvalue"].notna()
+    counts = pd.DataFrame(
+        {"tested": tested, "down": hit & (alterations["lfc"] < 0), "up": hit & (alterations["lfc"] >= 0)}
+    )
+    if "rests_on_one" in alterations:
+        counts["rests_on_one"] = alterations["rests_on_one"].astype(bool)
+    groups = alterations["alteration"]
+    sizes = alterations[["n_clones", "n1"]].groupby(groups, observed=True).max()
+    table = sizes.join(counts.groupby(groups, observed=True).sum()).reset_index().astype({"alteration": object})
+    table = table[table["tested"] > 0]
+    return table.iloc[np.argsort(-(table["down"] + table["up"]), kind="stable")].reset_index(drop=True)

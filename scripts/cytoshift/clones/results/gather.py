@@ -5,37 +5,39 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.plan import Labels, distinct_pairs, indices, own_columns
-from cytoshift.clones.test.engine import Pairs, joined
+from cytoshift.clones.test.engine import joined
 from cytoshift.clones.test.statistics import Columns
 from cytoshift.clones.test.status import STATUS_TEXT, Status
 from cytoshift.config.clones import Testing
 from cytoshift.multiple_testing import adjust
+from cytoshift.results.clones import ALTERATIONS, PAIR_COLUMNS
 
-COLUMNS = [
-    "n0", "n1", "x0", "x1", "mu", "theta", "xb", "z", "lfc", "pvalue", "p_adjusted", "lfc_lower", "lfc_upper",
-    "significant", "status", "pvalue_between", "p_adjusted_between",
-]  # fmt: skip
+COLUMNS = list(PAIR_COLUMNS)
+# What the adjustment needs to know of a family of tests.
+FAMILY = ["status", "pvalue", "pvalue_between"]
 
 # Gives the unadjusted results from the start, in order, with just these columns (or all, for None).
 RawResults = Callable[[list[str] | None], Iterable[Columns]]
 
 
-def adjust_results(column: Callable[[str], np.ndarray], options: Testing) -> dict[str, np.ndarray]:
+def adjusted_pvalues(family: Columns, options: Testing) -> Columns:
+    """`p_adjusted`, and `p_adjusted_between` where the family has those p-values."""
     # min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out.
-    untested = 0 if options.published else int(np.count_nonzero(column("status") == Status.LOW_X))
-    return {f"p_adjusted{kind}": adjust(column(f"pvalue{kind}"), options.adjust, untested) for kind in ("", "_between")}
+    untested = 0 if options.published else int(np.count_nonzero(family["status"] == Status.LOW_X))
+    names = {"pvalue": "p_adjusted", "pvalue_between": "p_adjusted_between"}
+    return {names[name]: adjust(family[name], options.adjust, untested) for name in names if name in family}
+
+
+def family_of(raw: RawResults) -> Columns:
+    return {name: np.concatenate([part[name] for part in raw([name])]) for name in FAMILY}
 
 
 def finished_chunks(
-    raw: RawResults, labels: Labels, options: Testing, fdr: float, chunk_rows: float = np.inf
+    raw: RawResults, adjusted: Columns, labels: Labels, fdr: float, chunk_rows: float = np.inf
 ) -> Iterator[tuple[pd.DataFrame, Pairs]]:
     """The final table in chunks whose sizes do not depend on the shards, each with its pairs' indices."""
-
-    def column(name: str) -> np.ndarray:
-        return np.concatenate([part[name] for part in raw([name])])
-
-    adjusted = adjust_results(column, options)
     if labels.pairs is not None:
         results = pd.DataFrame(joined(list(raw(None))) | adjusted, copy=False)
         yield finish_listed(results, labels.pairs, fdr), indices(labels.pairs)
@@ -53,37 +55,55 @@ def finish_listed(results: pd.DataFrame, listed: pd.DataFrame, fdr: float) -> pd
     """Every row of the user's table, from the results of its distinct pairs."""
     clone, gene = indices(listed)
     rows = results.reindex(distinct_pairs(listed)[1]).reset_index(drop=True)
-    rows["status"] = np.select([gene < 0, clone < 0], [Status.UNKNOWN_GENE, Status.FEW_CELLS], rows["status"]).astype(
-        np.int8
-    )
+    status = np.select([gene < 0, clone < 0], [Status.UNKNOWN_GENE, Status.FEW_CELLS], rows["status"])
+    rows["status"] = status.astype(np.int8)
     rows.loc[clone < 0, "n1"] = 0
     if rows[["n0", "n1"]].isna().any(axis=None):
         rows = rows.astype({"n0": "Int64", "n1": "Int64"})
     return _finish(own_columns(listed), rows, fdr)
 
 
+def finish_alterations(results: Columns, labels: Labels, fdr: float) -> pd.DataFrame:
+    """From their adjusted results. Where there are no alterations, the table has its headers alone."""
+    if not results:
+        return pd.DataFrame(columns=list(ALTERATIONS.columns))
+    table = results | gene_names(labels, results["gene"], "gene") | verdict_columns(results, fdr)
+    table["alteration"] = named(labels.alterations, results["alteration"])
+    if "rests_on_one" in table:
+        table["rests_on_one"] = table["rests_on_one"] & table["significant"]
+    return pd.DataFrame({name: table[name] for name in ALTERATIONS.columns if name in table}, copy=False)
+
+
 def pair_names(labels: Labels, pairs: Pairs) -> pd.DataFrame:
-    def named(names: pd.Series, index: np.ndarray) -> pd.Categorical:
-        codes, distinct = pd.factorize(names)
-        return pd.Categorical.from_codes(codes[index], distinct)
+    names = labels.set_names if pairs.clone.max(initial=0) >= len(labels.clones) else labels.clones
+    genes = gene_names(labels, pairs.gene, labels.headers["gene"])
+    return pd.DataFrame({labels.headers["clone"]: named(names, pairs.clone)} | genes)
 
-    names = {
-        labels.headers["clone"]: named(labels.clones["clone"], pairs.clone),
-        labels.headers["gene"]: named(labels.genes["id"], pairs.gene),
-    }
+
+def gene_names(labels: Labels, gene: np.ndarray, header: str) -> dict[str, pd.Categorical]:
+    names = {header: named(labels.genes["id"], gene)}
     if not labels.genes["symbol"].equals(labels.genes["id"]):
-        names.setdefault("symbol", named(labels.genes["symbol"], pairs.gene))
-    return pd.DataFrame(names)
+        names.setdefault("symbol", named(labels.genes["symbol"], gene))
+    return names
 
 
-def _finish(names: pd.DataFrame, results: Columns | pd.DataFrame, fdr: float) -> pd.DataFrame:
+def verdict_columns(results: Columns | pd.DataFrame, fdr: float) -> Columns:
     status = pd.Categorical.from_codes(results["status"], list(STATUS_TEXT.values()))
-    values = {**results, "significant": results["p_adjusted"] < fdr, "status": status}
-    return pd.DataFrame({**clear_of_results(names), **{name: values[name] for name in COLUMNS}}, copy=False)
+    return {"significant": results["p_adjusted"] < fdr, "status": status}
 
 
 def clear_of_results(own: pd.DataFrame) -> pd.DataFrame:
     return own.rename(columns={name: f"{name}_input" for name in COLUMNS})
+
+
+def named(names: Iterable[str], index: np.ndarray) -> pd.Categorical:
+    codes, distinct = pd.factorize(pd.Series(names))
+    return pd.Categorical.from_codes(codes[index], distinct)
+
+
+def _finish(names: pd.DataFrame, results: Columns | pd.DataFrame, fdr: float) -> pd.DataFrame:
+    values = {**results, **verdict_columns(results, fdr)}
+    return pd.DataFrame({**clear_of_results(names), **{name: values[name] for name in COLUMNS}}, copy=False)
 
 
 def _even_chunks(parts: Iterable[Columns], rows: float) -> Iterator[Columns]:

@@ -11,6 +11,8 @@ class Status(IntEnum):
     NO_THETA = 4
     NO_COMPARISON = 5
     LOW_X = 6
+    FEW_CLONES = 7
+    NO_OTHER_CLONES = 8
 
 
 STATUS_TEXT = {
@@ -21,4 +23,6 @@ STATUS_TEXT = {
     Status.NO_THETA: "gene not in the theta table",
     Status.NO_COMPARISON: "no comparable cells with counts",
     Status.LOW_X: "both means below min_x",
+    Status.FEW_CLONES: "too few clones",
+    Status.NO_OTHER_CLONES: "too few other clones in the same batches",
 }

@@ -1,0 +1,11 @@
+"""Weighted medians of many rows at once."""
+
+import numpy as np
+
+
+def weighted_medians(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of each row, as a column. NumPy's weighted quantile loops over the rows in Python."""
+    order = np.argsort(values, axis=1)
+    below = np.take_along_axis(weights, order, 1).cumsum(1)
+    middle = (below < below[:, -1:] / 2).sum(1, keepdims=True)
+    return np.take_along_axis(values, np.take_along_axis(order, middle, 1), 1)
