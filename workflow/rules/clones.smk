@@ -12,7 +12,7 @@ rule test_shard:
         settings=SHARD.settings,
     output:
         pairs=SHARD.output("pairs-{number}.arrow"),
-        alterations=SHARD.output("alterations-{number}.parquet"),
+        alterations=SHARD.output("alterations-{number}.arrow"),
     log:
         SHARD.log("{number}"),
     benchmark:
@@ -36,7 +36,7 @@ rule gather_shards:
         plan=GATHER.output_of("list_pairs", "plan"),
         dispersions=GATHER.output_of("estimate_dispersions", "dispersions.parquet"),
         pairs=GATHER.outputs_of("test_shard", expand("pairs-{number}.arrow", number=SHARDS)),
-        alterations=GATHER.outputs_of("test_shard", expand("alterations-{number}.parquet", number=SHARDS)),
+        alterations=GATHER.outputs_of("test_shard", expand("alterations-{number}.arrow", number=SHARDS)),
         settings=GATHER.settings,
     output:
         tables=directory(GATHER.output("tables")),
@@ -82,3 +82,30 @@ rule check_nulls:
         "{params.cytoshift} step check-nulls --settings {input.settings:q} --log {log:q}"
         " --store {input.store:q} --plan {input.plan:q} --dispersions {input.dispersions:q}"
         " --tables {output.tables:q} --result {output.result:q}"
+
+
+if PLAN.config.clones.by:
+    TYPES = RuleFiles(PLAN, "compare_cell_types")
+
+    rule compare_cell_types:
+        input:
+            store=TYPES.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+            plan=TYPES.output_of("list_pairs", "plan"),
+            dispersions=TYPES.output_of("estimate_dispersions", "dispersions.parquet"),
+            settings=TYPES.settings,
+        output:
+            tables=directory(TYPES.output("tables")),
+            result=TYPES.output("result.zip"),
+        log:
+            TYPES.log(),
+        benchmark:
+            TYPES.benchmark()
+        conda:
+            ENVIRONMENT
+        resources:
+            mem_mb=request(2500, per_input_mb=3, most=32000),
+            runtime=request(30, per_input_mb=0.03),
+        shell:
+            "{CYTOSHIFT} step compare-cell-types --settings {input.settings:q} --log {log:q}"
+            " --store {input.store:q} --plan {input.plan:q} --dispersions {input.dispersions:q}"
+            " --tables {output.tables:q} --result {output.result:q}"

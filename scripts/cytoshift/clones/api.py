@@ -9,22 +9,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cytoshift.clones import stages
+from cytoshift.clones.design.comparison import layout_of_all_cells
 from cytoshift.clones.design.inputs import CloneInputs, TableSource, join_inputs
 from cytoshift.clones.design.pairs import Pairs
-from cytoshift.clones.design.plan import Labels
+from cytoshift.clones.design.plan import Labels, make_plan
 from cytoshift.clones.design.subsets import refuse_subset_of_genes
-from cytoshift.clones.results.gather import COLUMNS, clear_of_results, finished_chunks
+from cytoshift.clones.results.cell_types import compare_within_types
+from cytoshift.clones.results.checks import null_checks
+from cytoshift.clones.results.gather import COLUMNS, clear_of_results, finished_chunks, run_tests
+from cytoshift.clones.results.outcome import gather_results
+from cytoshift.clones.test.dispersion import dispersion_table
 from cytoshift.clones.test.engine import joined
 from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.shards import run_shard
 from cytoshift.config.clone_inputs import Kind, PairInputs
 from cytoshift.config.clones import ClonesCall
 from cytoshift.errors import UserError
 from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites
 from cytoshift.io.clones.genes import match_genes
 from cytoshift.io.clones.pairs import PairList, read_theta
-from cytoshift.io.matrices.h5ad import from_anndata
-from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.matrices.h5ad import anndata_matrix
 from cytoshift.io.matrices.store import store_in_memory
 from cytoshift.io.tables.table import Table
 from cytoshift.results.clones import CloneAnalysis
@@ -64,7 +68,7 @@ def compare_clones(
     if keys.get("by") is not None:
         raise UserError("compare_clones: by gives a table of its own. Call analyse_clones, and read its by_type.")
     experiment, labels, _, options = _prepare(adata, assignments, pairs, keys)
-    results = stages.run_tests(experiment, labels.listed, options).pairs
+    results = run_tests(experiment, labels.listed, options).pairs
     ((table, _),) = finished_chunks(lambda _: [results], {}, labels, options.fdr)
     return _as_given(table, pairs)
 
@@ -94,16 +98,14 @@ def analyse_clones(
     keys |= {"positive_controls": positive_controls, "by": by}
     experiment, labels, dispersion, options = _prepare(adata, assignments, pairs, keys)
 
-    parts = list(stages.run_shard(experiment, labels.listed, options))
+    parts = list(run_shard(experiment, labels.listed, options))
     raw, chunks = [part.pairs for part in parts], list[pd.DataFrame]()
     of_alterations = joined([part.alterations for part in parts])
-    gathered = stages.gather_results(
-        experiment, labels, dispersion, lambda _: raw, of_alterations, options, chunks.append
-    )
-    checks = stages.null_checks(experiment, labels, options, options.seed)
+    gathered = gather_results(experiment, labels, dispersion, lambda _: raw, of_alterations, options, chunks.append)
+    checks = null_checks(experiment, labels, options, options.seed)
     by_type, types = None, None
     if options.by:
-        by_type, types = stages.compare_within_types(experiment, labels, options, options.fdr)
+        by_type, types = compare_within_types(experiment, labels, options, options.fdr)
     return CloneAnalysis(_as_given(chunks[0], pairs), gathered.alterations, checks, gathered.summary, by_type, types)
 
 
@@ -128,7 +130,7 @@ def _prepare(adata: Any, assignments: pd.DataFrame | None, pairs: WhichPairs, ke
     theta_table = keys.pop("theta") if isinstance(keys["theta"], pd.Series | pd.DataFrame) else None
     options = ClonesCall.parse(keys, "compare_clones")
 
-    matrix = Matrix([from_anndata(adata, options.layer)])
+    matrix = anndata_matrix(adata, options)
     inputs = join_inputs(matrix, {key: _source(frame, key) for key, frame in frames.items()}, options, options)
     if of_genes:
         inputs = _with_genes(inputs, list(pairs), options)
@@ -140,10 +142,10 @@ def _prepare(adata: Any, assignments: pd.DataFrame | None, pairs: WhichPairs, ke
     if not options.depth_column:
         refuse_subset_of_genes(adata, store.depth)
 
-    plan = stages.make_plan(inputs, store, options, options.published)
+    plan = make_plan(inputs, store, options, options.published)
     for note in plan.labels.notes:
         log.warning(note)
-    dispersion = stages.estimate_dispersions(store, inputs.covariates, theta)
+    dispersion = dispersion_table(store, layout_of_all_cells(store, inputs.covariates), theta)
     experiment = Experiment(store, plan.comparison, dispersion["theta"].to_numpy())
     return _Prepared(experiment, plan.labels, dispersion, options)
 

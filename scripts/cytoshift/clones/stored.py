@@ -1,6 +1,6 @@
 """An experiment and its shards' results, as the workflow's steps hand them on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,18 +14,22 @@ from cytoshift.io.matrices.store import open_store
 
 
 def open_experiment(store: Sequence[Path], plan: Path, dispersions: Path) -> tuple[Experiment, Labels]:
-    planned, theta = Plan.load(plan / "plan.zip"), pd.read_parquet(dispersions)["theta"].to_numpy()
-    return Experiment(open_store(*store), planned.layout, planned.clones, theta), planned.labels
+    planned, theta = Plan.load(plan), pd.read_parquet(dispersions)["theta"].to_numpy()
+    return Experiment(open_store(*store), planned.comparison, theta), planned.labels
 
 
-def write_shard(path: Path, parts: Iterable[Columns]) -> None:
-    options, writer = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False), None
-    with ExitStack() as stack:
-        for part in parts:
-            batch = pa.RecordBatch.from_pydict(part)
-            if writer is None:
-                writer = stack.enter_context(pa.ipc.new_file(path, batch.schema, options=options))
-            writer.write(batch)
+class ShardWriter(ExitStack):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self.writer: pa.ipc.RecordBatchFileWriter | None = None
+
+    def write(self, part: Columns) -> None:
+        batch = pa.RecordBatch.from_pydict(part)
+        if self.writer is None:
+            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+            self.writer = self.enter_context(pa.ipc.new_file(self.path, batch.schema, options=options))
+        self.writer.write(batch)
 
 
 def read_shards(paths: Sequence[Path], columns: list[str] | None) -> Iterator[Columns]:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cytoshift.clones.design.comparison import Comparison
 from cytoshift.clones.design.membership import membership
+from cytoshift.clones.design.pairs import Pairs, distinct
 from cytoshift.clones.design.strata import lay_out_cells
-from cytoshift.clones.results.gather import adjust_results
+from cytoshift.clones.results.gather import run_tests
 from cytoshift.clones.test.dispersion import dispersion_table
-from cytoshift.clones.test.engine import Pairs, compare_pairs
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.config.base import Calling
 from cytoshift.config.clones import Testing
@@ -60,10 +61,11 @@ def simulate_scenario(model: CountModel, power: ClonePower, test: Testing, scena
     store = store_in_memory(changed.slabs(derive_seed(seed, "clone power", scenario)), *changed.shape)
     store, layout = replace(store, depth=depth), lay_out_cells(depth)
     cell, clone = member.nonzero()
-    theta = dispersion_table(store, layout)["theta"].to_numpy()
-    experiment = Experiment(store, layout, membership(clone, layout.position[cell], len(sizes)), theta)
-    results = compare_pairs(experiment, Pairs(pairs["clone"].to_numpy(), pairs["gene"].to_numpy()), test)
-    adjusted = adjust_results(lambda name: results[name].to_numpy(), test)
+    dispersion, clones = dispersion_table(store, layout), membership(clone, layout.position[cell], len(sizes))
+    comparison = Comparison.of_sets(layout, clones, dispersion["mu"].to_numpy())
+    rows = Pairs(pairs["clone"].to_numpy(), pairs["gene"].to_numpy())
+    listed = distinct(rows)
+    results = run_tests(Experiment(store, comparison, dispersion["theta"].to_numpy()), listed, test).pairs
     # Where clones differ anyway, only the test between clones speaks of the alteration.
     column = "p_adjusted_between" if power.clone_sd else "p_adjusted"
     return pd.DataFrame(
@@ -73,7 +75,7 @@ def simulate_scenario(model: CountModel, power: ClonePower, test: Testing, scena
             "lfc": pairs[EXPECTED],
             "clone_size": sizes[pairs["clone"]],
             "mu": mu[genes[pairs["gene"]]],
-            "p_adjusted": adjusted[column],
+            "p_adjusted": results[column][listed.places(rows)],
         }
     )
 

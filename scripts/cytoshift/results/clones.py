@@ -317,6 +317,10 @@ class MainHits(NamedTuple):
     found: int
     tested: int
 
+    @property
+    def of_alterations(self) -> bool:
+        return self.file == ALTERATIONS.file
+
 
 def main_hits(result: CloneResult, checks: NullChecks) -> MainHits:
     facts, calls = result.facts, result.facts["calls"]

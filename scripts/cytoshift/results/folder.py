@@ -7,7 +7,7 @@ from typing import Any
 from cytoshift.errors import UserError
 from cytoshift.io.output import read_json
 from cytoshift.results import format_1
-from cytoshift.results.clones import CloneResult, NullChecks
+from cytoshift.results.clones import CloneResult, NullChecks, TypeResult
 from cytoshift.results.composition import CompositionResult
 from cytoshift.results.files import FORMAT_VERSION, PROVENANCE, UNFINISHED, bundle_file, bundle_name
 from cytoshift.results.power import PowerResult
@@ -43,5 +43,6 @@ def assemble_results(record: dict[str, Any], load: Loader) -> RunResults:
         composition={name: load(CompositionResult, bundle_name("composition", name)) for name in analyses},
         clones=load(CloneResult, "clones") if "clones" in config else None,
         checks=load(NullChecks, "null_checks") if "clones" in config else None,
+        cell_types=load(TypeResult, "cell_types") if config.get("clones", {}).get("by") else None,
         power={kind: load(PowerResult, f"{kind}_power") for kind in config.get("power", {})},
     )

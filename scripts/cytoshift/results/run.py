@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cytoshift.results.clones import CloneResult, NullChecks
+from cytoshift.results.clones import CloneResult, NullChecks, TypeResult
 from cytoshift.results.composition import CompositionResult
 from cytoshift.results.power import PowerResult
 
@@ -15,3 +15,4 @@ class RunResults:
     clones: CloneResult | None
     checks: NullChecks | None
     power: dict[str, PowerResult]
+    cell_types: TypeResult | None = None

@@ -16,4 +16,4 @@ def run(store: Inputs, plan: Output, *, inputs: PairsJob, published: bool) -> No
     planned = make_plan(read_clone_files(open_matrix(inputs), inputs), open_store(*store), inputs, published)
     for note in planned.labels.notes:
         log.info(note)
-    planned.save(plan / "plan.zip")
+    planned.save(plan)

@@ -42,6 +42,11 @@ class Labels(Bundle):
         return self.clones + self.alterations
 
     @property
+    def rows(self) -> int:
+        """Of the table of pairs."""
+        return len(self.clones) * len(self.genes) if self.pairs is None else len(self.pairs)
+
+    @property
     def listed(self) -> Pairs | None:
         """The pairs to test, each once and sorted. None stands for all pairs."""
         return None if self.pairs is None else distinct_pairs(self.pairs)[0]

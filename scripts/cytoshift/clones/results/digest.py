@@ -10,7 +10,7 @@ from cytoshift.clones.design.plan import Labels
 from cytoshift.clones.results.cells import pair_cells
 from cytoshift.clones.results.evaluation import evaluate
 from cytoshift.clones.test.experiment import Experiment
-from cytoshift.config.clones import Testing
+from cytoshift.config.clones import Reporting
 from cytoshift.io.clones.pairs import EXPECTED
 from cytoshift.results.clones import CloneFacts, CloneResult, Tally
 from cytoshift.seeds import generator
@@ -22,10 +22,9 @@ _INDICES = ["_clone", "_gene"]
 
 
 class Digest:
-    def __init__(self, experiment: Experiment, labels: Labels, options: Testing, fdr: float, seed: int) -> None:
-        self.experiment, self.labels, self.options, self.fdr = experiment, labels, options, fdr
-        self.rng = generator(seed, "digest")
-        self.total = len(labels.clones) * len(labels.genes) if labels.pairs is None else len(labels.pairs)
+    def __init__(self, experiment: Experiment, labels: Labels, options: Reporting) -> None:
+        self.experiment, self.labels, self.options, self.fdr = experiment, labels, options, options.fdr
+        self.rng = generator(options.seed, "digest")
         self.statuses: Counter[str] = Counter()
         self.calls: Counter[str] = Counter()
         self.kept: list[pd.DataFrame] = []
@@ -44,7 +43,7 @@ class Digest:
             between_tested=int(chunk["pvalue_between"].notna().sum()),
             between=int((chunk["p_adjusted_between"] < self.fdr).sum()),
         )
-        sampled = self.rng.random(len(chunk)) < _BACKGROUND_PAIRS / max(self.total, 1)
+        sampled = self.rng.random(len(chunk)) < _BACKGROUND_PAIRS / max(self.labels.rows, 1)
         keep = sampled.copy()
         keep[_smallest(pvalue)] = keep[_smallest(chunk["pvalue_between"].to_numpy())] = True
         keep &= ~np.isnan(pvalue)
@@ -64,11 +63,11 @@ class Digest:
         top_alterations = _strongest(indexed.iloc[_smallest(indexed["pvalue"].to_numpy(float))], "pvalue")
         sizes, depths = comparison.clones.sizes, comparison.clones.sums(comparison.layout.depth)
         clones = {"clone": labels.clones, "control": comparison.control, "cells": sizes}
-        shown = [name for name in ("lfc", "pvalue", "significant", "distance") if name in kept]
+        shown = [*labels.headers.values(), "symbol", "lfc", "pvalue", "p_adjusted", "significant", "distance"]
         return CloneResult(
             top=top.drop(columns=[*_INDICES, "_sampled"]),
             top_between=between.drop(columns=[*_INDICES, "_sampled"]),
-            background=rest.loc[rest["_sampled"], shown].reset_index(drop=True),
+            background=rest.loc[rest["_sampled"], rest.columns.intersection(shown)].reset_index(drop=True),
             clones=pd.DataFrame(clones | {"mean_depth": depths / np.maximum(sizes, 1)}),
             dispersion=dispersion,
             **self._cells_of_hits(top_alterations if comparison.pools_targets else top),
@@ -95,7 +94,7 @@ class Digest:
             "cells": len(layout.depth),
             "genes": len(labels.genes),
             "mean_depth": float(layout.depth.mean()),
-            "pairs": self.total,
+            "pairs": self.labels.rows,
             "all_pairs": labels.pairs is None,
             "statuses": {status: count for status, count in self.statuses.items() if count},
             "calls": {name: self.calls[name] for name in ("down", "up", "in_controls", "between_tested", "between")},

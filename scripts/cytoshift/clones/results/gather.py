@@ -8,6 +8,8 @@ import pandas as pd
 from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.plan import Labels, distinct_pairs, indices, own_columns
 from cytoshift.clones.test.engine import joined
+from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.shards import Tested, run_shard
 from cytoshift.clones.test.statistics import Columns
 from cytoshift.clones.test.status import STATUS_TEXT, Status
 from cytoshift.config.clones import Testing
@@ -28,6 +30,16 @@ def adjusted_pvalues(family: Columns, options: Testing) -> Columns:
     untested = 0 if options.published else int(np.count_nonzero(family["status"] == Status.LOW_X))
     names = {"pvalue": "p_adjusted", "pvalue_between": "p_adjusted_between"}
     return {names[name]: adjust(family[name], options.adjust, untested) for name in names if name in family}
+
+
+def with_adjusted(family: Columns, options: Testing) -> Columns:
+    return family | adjusted_pvalues(family, options) if family else family
+
+
+def run_tests(experiment: Experiment, listed: Pairs | None, options: Testing) -> Tested:
+    """The results of the pairs and of the alterations, in memory and with their adjusted p-values."""
+    families = [joined(list(parts)) for parts in zip(*run_shard(experiment, listed, options), strict=True)]
+    return Tested(*(with_adjusted(family, options) for family in families))
 
 
 def family_of(raw: RawResults) -> Columns:

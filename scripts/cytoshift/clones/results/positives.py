@@ -9,15 +9,14 @@ from cytoshift.clones.results.gather import FAMILY, adjusted_pvalues, finish_lis
 from cytoshift.clones.test.engine import compare_pairs
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.statistics import Columns
-from cytoshift.config.clones import Testing
+from cytoshift.config.clones import Reporting
 
 
 def positive_controls(
-    experiment: Experiment, labels: Labels, pairs: Columns, alterations: Columns, options: Testing, fdr: float
-) -> pd.DataFrame | None:
+    experiment: Experiment, labels: Labels, pairs: Columns, alterations: Columns, options: Reporting
+) -> pd.DataFrame:
     """`pairs` and `alterations` are the two families of the main results, with their adjusted p-values."""
-    if labels.positives is None:
-        return None
+    assert labels.positives is not None
     known, clones = distinct_pairs(labels.positives)[0], len(labels.clones)
     results = compare_pairs(experiment, known, options).assign(p_adjusted=np.nan, p_adjusted_between=np.nan)
     listed, of_target = labels.listed, known.clone >= clones
@@ -26,11 +25,11 @@ def positive_controls(
     if of_target.any():
         place = Pairs(clones + alterations["alteration"], alterations["gene"]).places(known)
         _adjust_within(alterations, results, np.flatnonzero(of_target), place, options)
-    return finish_listed(results, labels.positives, fdr)
+    return finish_listed(results, labels.positives, options.fdr)
 
 
 def _adjust_within(
-    family: Columns, results: pd.DataFrame, rows: np.ndarray, place: np.ndarray, options: Testing
+    family: Columns, results: pd.DataFrame, rows: np.ndarray, place: np.ndarray, options: Reporting
 ) -> None:
     """Rows that the family holds take its values. The others get what they would if they were added to it."""
     held, added = rows[place[rows] >= 0], rows[place[rows] < 0]

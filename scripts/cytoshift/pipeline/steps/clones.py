@@ -34,7 +34,7 @@ def add_clone_steps(plan: Plan, clones: Clones) -> None:
     tests = plan.add("test_shard", {"options": clones.only(TestOptions), "shard_count": shards}, after=experiment)
     plan.add(
         "gather_shards",
-        {"options": clones.only(Testing), "seed": config.seed, "fdr": config.fdr},
+        {"options": clones.only(Testing) | {"seed": config.seed, "fdr": config.fdr}},
         after=[*experiment, tests],
         tables=tables_in(
             "clones", clones, tables.PAIRS, tables.SIGNIFICANT_PAIRS, tables.ALTERATIONS, tables.POSITIVE_CONTROLS
@@ -48,6 +48,14 @@ def add_clone_steps(plan: Plan, clones: Clones) -> None:
         tables=tables_in("clones", clones, tables.NULL_CHECKS, tables.NULL_CHECK_PAIRS),
         bundle="null_checks",
     )
+    if clones.by:
+        plan.add(
+            "compare_cell_types",
+            {"options": clones.only(Testing), "fdr": config.fdr},
+            after=experiment,
+            tables=tables_in("clones", clones, tables.BY_TYPE, tables.SIGNIFICANT_BY_TYPE),
+            bundle="cell_types",
+        )
 
 
 def shard_count(clones: Clones) -> int:

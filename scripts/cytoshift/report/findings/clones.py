@@ -1,80 +1,181 @@
-"""What a clone analysis found."""
+"""What an analysis of clones or guides found."""
 
-from cytoshift.report.findings.words import LISTED, Answer, counted, folds
-from cytoshift.results.clones import CloneResult, NullChecks
+import pandas as pd
+
+from cytoshift.report.findings.clone_checks import alarms, checks
+from cytoshift.report.findings.words import Answer, Finding, counted, listing, percent, threshold_in_words
+from cytoshift.results.clones import (
+    BY_TYPE,
+    WORDS,
+    CloneFacts,
+    CloneResult,
+    MainHits,
+    NullChecks,
+    TypeResult,
+    main_hits,
+    reference_words,
+    worded,
+)
+
+_ROWS = 30
+_ROWS_OF_ONE = 3  # so that one strong clone or target does not fill the table
+_USED = ("n1", "x1", "n_clones", "n_other_clones", "guides_agreeing", "rests_on_one")
+_HEADINGS = {"clones": "Gene expression in clones", "guides": "Gene expression in the screen"}
+_SKIPPED = {
+    "mean count below min_mu": "the gene has too few counts",
+    "fewer cells than min_n": "the clone has too few cells",
+    "both means below min_x": "the gene has too few counts",
+}
 
 
-def clones_answer(result: CloneResult, nulls: NullChecks) -> Answer:
-    facts, calls = result.facts, result.facts["calls"]
-    tested, verdicts = facts["statuses"].get("tested", 0), nulls.verdicts.set_index("check")
-    inflated = list(verdicts.index[verdicts["verdict"] == "inflated"])
-    alarms = []
-    if "shuffled pairs" in inflated:
-        alarms.append(
-            f"{'Random' if facts['all_pairs'] else 'Shuffled'} clone and gene pairs give too many small p-values "
-            f"({verdicts['share_below_0.05']['shuffled pairs']:.0%} below 0.05), so clones differ in many genes, "
-            "whatever their alteration. pvalue and significant answer 'does this clone differ from other cells?'. "
-            + (
-                "pvalue_between answers 'does it differ more than clones usually do?': use that one to attribute a "
-                "change to the alteration."
-                if calls["between_tested"]
-                else "There are too few clones for pvalue_between, so a change cannot be attributed to the alteration."
-            )
-        )
-    if others := [name for name in inflated if name != "shuffled pairs"]:
-        advice = "Use test: calibrated." if facts["test"] == "decal" else "Treat the calls with caution."
-        alarms.append(
-            f"The test gives too many small p-values on {' and '.join(others)}, so calls may be false. {advice}"
-        )
+def clones_answer(result: CloneResult, nulls: NullChecks, types: TypeResult | None = None) -> Answer:
+    facts, hits = result.facts, main_hits(result, nulls)
+    leading = _leading(hits, result, types)
+    findings = [*_conclusion(result, hits), *(_cell_types(types, leading, facts) if types else [])]
+    return Answer(
+        _HEADINGS[facts["kind"]],
+        alarms(result, nulls, hits),
+        findings,
+        checks(result, nulls, hits),
+        _limits(facts),
+        _study(result),
+        [_finding(row, facts, hits) for _, row in leading.iterrows()],
+    )
 
-    findings = [
-        f"{calls['down'] + calls['up']:,} of {counted(tested, 'tested pair')} changed significantly "
-        f"at {facts['fdr']:g} ({facts['adjust']}): {calls['down']:,} down and {calls['up']:,} up."
-        if tested
-        else "No pair could be tested. The reasons are counted below."
+
+def _study(result: CloneResult) -> list[str]:
+    facts, words = result.facts, WORDS[result.facts["kind"]]
+    clones = result.clones[result.clones["cells"] > 0]
+    held = counted(len(clones), words.clone)
+    if controls := int(clones["control"].sum()):
+        held += f" ({controls:,} of them controls)" if controls > 1 else " (one of them a control)"
+    reference = reference_words(facts["kind"], facts["reference_cells"], facts["against_controls"])
+    within = f", within each of {facts['batches']:,} batches" if facts["batches"] > 1 else ""
+    return [
+        f"{counted(facts['cells'], 'cell')} and {held}. Each {words.clone} was compared with {reference}{within}.",
+        threshold_in_words(facts["fdr"], facts["adjust"]),
     ]
-    if len(top := result.top[result.top["significant"]].head(LISTED)):
-        gene = "symbol" if "symbol" in top else facts["headers"]["gene"]
-        strongest = [
-            f"{row[gene]} in {row[facts['headers']['clone']]} "
-            + ("(no counts)" if row["x1"] == 0 else f"({folds(row['lfc'])} {'up' if row['lfc'] > 0 else 'down'})")
-            for _, row in top.iterrows()
+
+
+def _conclusion(result: CloneResult, hits: MainHits) -> list[str]:
+    facts, calls, words = result.facts, result.facts["calls"], WORDS[result.facts["kind"]]
+    if not hits.tested:
+        return ["No pair could be tested. The reasons are counted below."]
+    by_alteration, by_cell = hits.of_alterations, calls["down"] + calls["up"]
+    tested = counted(hits.tested, f"{words.alteration if by_alteration else words.clone} and gene pair")
+    where = f" They are the rows of {hits.file} with {hits.column} below {facts['fdr']:g}." if hits.found else ""
+    if by_alteration:
+        how = "With each target's guides pooled" if facts["kind"] == "guides" else "With clones as the replicates"
+        return [f"{how}, {hits.found:,} of {tested} changed significantly.{where}", *_by_alteration(result)]
+    if hits.column == "p_adjusted_between":
+        return [
+            f"In {hits.found:,} of {tested}, the clone differs significantly more than clones usually do.{where}",
+            f"{counted(by_cell, 'pair')} differ from the other cells (p_adjusted), which inheritance alone can cause.",
         ]
-        findings.append(f"The strongest: {', '.join(strongest)}.")
-    if calls["between_tested"] and (len(top) or calls["between"]):
-        findings.append(
-            f"Significant against the spread between clones too (p_adjusted_between): {calls['between']:,}."
+    directions = f": {calls['down']:,} lower and {calls['up']:,} higher" if hits.found else ""
+    said = [f"{hits.found:,} of {tested} changed significantly{directions}.{where}"]
+    if calls["in_controls"]:
+        said.append(
+            f"Control {words.clone}s, where no change is expected, account for {calls['in_controls']:,} of them."
         )
-    if own := facts["alterations"]:
-        findings.append(
-            f"With clones as the replicates, {own['found']:,} of "
-            f"{counted(own['tested'], 'alteration and gene pair')} changed."
-        )
+    if facts["alterations"]:
+        said.append(f"No {words.alteration} could be tested as a whole; alterations.tsv gives the reasons.")
+    return said
 
-    checks = [
-        "Null checks: "
-        + ", ".join(
-            f"{name} {verdict}"
-            for name, verdict in verdicts["verdict"].replace("too few pairs", "not run (too few pairs)").items()
+
+def _by_alteration(result: CloneResult) -> list[str]:
+    table, noun = result.hits_by_alteration, WORDS[result.facts["kind"]].alteration
+    genes = table["down"] + table["up"]
+    if not genes.any():
+        return []
+    named = [f"{name} ({count:,})" for name, count in zip(table["alteration"], genes, strict=True) if count]
+    said = [f"{len(named):,} of {counted(len(table), noun)} changed at least one gene: {listing(named)}."]
+    if "rests_on_one" in table and (doubtful := int(table["rests_on_one"].sum())):
+        said.append(
+            f"In {doubtful:,} of the hits, the evidence comes from a single guide (rests_on_one). "
+            "That guide may have acted on something other than its target, or the others may have failed."
         )
-        + "."
-    ]
-    if own := facts["positives"]:
-        checks.append(f"{own['found']:,} of {counted(own['listed'], 'positive control')} were found.")
-    if truth := facts["evaluation"]:
-        checks.append(
-            f"Against the known truth: {truth['true_positives']:,} of "
-            f"{counted(truth['true_positives'] + truth['false_negatives'], 'real change')} found, with "
-            f"{counted(truth['false_positives'], 'false call')}."
+    return said
+
+
+def _leading(hits: MainHits, result: CloneResult, types: TypeResult | None) -> pd.DataFrame:
+    """The hits to show, each with its `name` and `gene_name`, and with the cell type that explains it, if one does."""
+    table = hits.table
+    rows = table[[name for name in table if name.startswith(("lfc", "p_adjusted")) or name in _USED]]
+    rows = rows.assign(name=table[hits.unit].astype(str), gene_name=table.get("symbol", table[hits.gene]).astype(str))
+    if not hits.of_alterations:
+        rows = rows[~rows["name"].isin(result.clones["clone"][result.clones["control"]])]
+    rows = rows.drop_duplicates(["name", "gene_name"])
+    if len(rows) > _ROWS:
+        rows = rows.groupby("name").head(max(_ROWS_OF_ONE, _ROWS // rows["name"].nunique())).head(_ROWS)
+    if types is None:
+        return rows
+    # The user's pairs may name a gene by its ID or by its symbol.
+    explained = types.explained.rename(columns={"clone": "name"})
+    by_either = [explained.assign(gene_name=explained[column]) for column in ("gene", "symbol") if column in explained]
+    reasons = pd.concat(by_either)[["name", "gene_name", "cell_type", "share", "usual"]].astype(
+        {"name": str, "gene_name": str}
+    )
+    return rows.merge(reasons.drop_duplicates(["name", "gene_name"]), how="left")
+
+
+def _finding(row: pd.Series, facts: CloneFacts, hits: MainHits) -> Finding:
+    others = "control cells" if facts["against_controls"] else "other cells"
+    notes = []
+    if not hits.of_alterations:
+        where = f"with guide {row['name']}" if facts["kind"] == "guides" else f"in {row['name']}"
+        notes.append(counted(int(row["n1"]), "cell"))
+    elif facts["kind"] == "guides":
+        where = f"with {row['name']} targeted"
+        notes.append(
+            f"{int(row['n1']):,} cells; seen with {row['guides_agreeing']} of {counted(row['n_clones'], 'guide')}"
         )
-    limits = list(facts["notes"])
-    if tested < facts["pairs"]:
-        limits.insert(
-            0,
-            f"{counted(facts['pairs'] - tested, 'pair')} could not be tested, most often: "
-            + max(set(facts["statuses"]) - {"tested"}, key=lambda status: (facts["statuses"][status], status))
-            + ".",
+        if row["rests_on_one"]:
+            notes.append("it rests on one guide")
+    else:
+        where, others = f"in clones with {row['name']}", others.replace("cells", "clones")
+        notes.append(f"{row['n_clones']} clones against {row['n_other_clones']}")
+    if row.get("x1") == 0:
+        notes.append("no count at all there")
+    if pd.notna(row.get("cell_type")):
+        notes.append(
+            f"explained by cell type, as {percent(row['share'])} of these cells are {row['cell_type']}, "
+            f"against {percent(row['usual'])} of the {others}"
         )
+    bounds = row["lfc"], row["lfc_lower"], row["lfc_upper"]
+    return Finding(row["gene_name"], f"{where} than in {others}", *bounds, row[hits.column], note="; ".join(notes))
+
+
+def _cell_types(types: TypeResult, leading: pd.DataFrame, facts: CloneFacts) -> list[str]:
+    own, words, said = types.facts, WORDS[facts["kind"]], []
+    noun = words.alteration if facts["kind"] == "guides" and facts["alterations"] else words.clone
+    if own["hits"]:
+        said.append(
+            f"Cell type explains most of the change in {own['explained']:,} of the {counted(own['hits'], 'pair')} "
+            f"that differ from the other cells. There the {noun} changed its cells' fate, rather than the gene."
+        )
+    if len(explained := leading.dropna(subset="cell_type")):
+        by_type = explained.groupby("cell_type", sort=False)["gene_name"].unique()
+        reasons = [f"{listing(list(genes))} (by the share of {name} cells)" for name, genes in by_type.items()]
+        said.append(f"Among the strongest hits, the {noun}s' fates explain {'; '.join(reasons)}.")
+    said.append(
+        f"Among cells of the same type, {counted(own['found_adjusted'], 'pair')} changed over all types together, and "
+        f"{own['found_within']:,} within single types ({BY_TYPE.file})."
+    )
+    if own["untyped_cells"]:
+        said.append(f"{counted(own['untyped_cells'], 'cell')} had no type, and took no part in those tests.")
+    return said
+
+
+def _limits(facts: CloneFacts) -> list[str]:
+    skipped = {status: count for status, count in facts["statuses"].items() if status != "tested"}
+    limits = []
+    if skipped:
+        commonest = max(skipped, key=lambda status: (skipped[status], status))
+        reason = _SKIPPED.get(commonest, commonest)
+        said = f"{counted(sum(skipped.values()), 'clone and gene pair')} could not be tested, most often: {reason}."
+        limits.append(worded(said, facts["kind"]))
+    limits += facts["notes"]
     if facts["test"] == "decal":
-        limits.append("The published decal test cannot call a complete knock-out, and overcalls on real counts.")
-    return Answer("Gene expression in clones", alarms, findings, checks, limits)
+        limits.append("The published decal test misses a complete knock-out, and gives false hits on real counts.")
+    return limits

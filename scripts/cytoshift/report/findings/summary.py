@@ -13,7 +13,7 @@ def answers(results: RunResults) -> list[Answer]:
     """Those with an alarm come first."""
     found = [composition_answer(name, fit) for name, fit in results.composition.items()]
     if results.clones and results.checks:
-        found.append(clones_answer(results.clones, results.checks))
+        found.append(clones_answer(results.clones, results.checks, results.cell_types))
     found += [Answer(_POWER_HEADINGS[kind], [], power.statements, [], []) for kind, power in results.power.items()]
     return sorted(found, key=lambda answer: not answer.alarms)
 
