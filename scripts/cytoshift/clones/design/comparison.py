@@ -113,11 +113,11 @@ def build_comparison(store: CountStore, covariates: CellCovariates, roster: Rost
 
     depth = batches.depths(store.depth)
     layout, members = arranged(depth)
-    if not published and batches.depth is None and (steady := steady_depths(store, layout, members)):
-        layout, members = arranged(steady.depth)
+    if not published and batches.depth is None and (steady := steady_depths(store, layout, members)) is not None:
+        layout, members = arranged(steady)
         repairs["depth"] = (
-            f"In {steady.moved[: len(roster.control)].sum():,} of the {roster.kind}, changed genes moved the cells' "
-            "total counts, so sequencing depth was measured from the unchanged majority of genes."
+            "Changed genes moved the total counts of some cells, so their sequencing depth was measured from the "
+            "unchanged majority of genes."
         )
     notes = [*roles.notes, *_left_out(roles.analysed, depth, layout), *repairs.values()]
     return Comparison(

@@ -17,6 +17,7 @@ from cytoshift.clones.design.totals import SetTotals, gene_counts
 from cytoshift.io.matrices.store import CountStore
 
 _FEWEST_GENES = 5  # with fewer, there is no telling which of them changed
+_FEWEST_CELLS = 5  # fewer can differ that much by their cell types alone, and no gene is measured well enough to suffer
 _MOST_GENES = 1000
 _MOST_RATIOS = 10_000_000
 _CLEAR_Z = 3.5
@@ -29,45 +30,41 @@ _DOMINANT_SHARE = 0.1
 _NULL_SETS, _NULL_SET_CELLS = 40, 50
 
 
-class Depths(NamedTuple):
-    depth: np.ndarray  # in the matrix's order
-    moved: np.ndarray  # for each set
-
-
 class _Ratios(NamedTuple):
     shared: np.ndarray  # for each set, the log ratio of observed to expected counts that most genes have
     se: np.ndarray
     changed: np.ndarray  # genes x sets: far from that ratio
 
 
-def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> Depths | None:
-    """None where the totals serve as they are."""
+def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> np.ndarray | None:
+    """In the matrix's order. None where the totals serve as they are."""
     genes = abundant_genes(store, np.clip(_MOST_RATIOS // max(len(sets.sizes), 1), 100, _MOST_GENES))
     if len(genes) < _FEWEST_GENES:
         return None
     judge = _Judge(store, layout, sets, genes)
-    depth, moved = layout.depth, np.zeros(len(sets.sizes), bool)
+    depth = layout.depth
     ratios = judge.ratios(depth)
 
-    dominant = ratios.changed & judge.dominant
+    large = sets.sizes >= _FEWEST_CELLS
+    dominant = ratios.changed & judge.dominant & large
     if 0 < dominant.any(1).sum() <= len(genes) - _FEWEST_GENES:
         rest = depth - sum(gene_counts(store, gene, layout.position) for gene in genes[dominant.any(1)])
-        depth, moved = np.maximum(rest, 0.5) * depth.sum() / max(rest.sum(), 1), dominant.any(0)
+        depth = np.maximum(rest, 0.5) * depth.sum() / max(rest.sum(), 1)
         ratios = judge.ratios(depth)
 
     for _ in range(_ROUNDS):
         evidence = np.abs(ratios.shared) / ratios.se
-        clear = np.flatnonzero(evidence > _CLEAR_Z)
+        clear = np.flatnonzero(large & (evidence > _CLEAR_Z))
         if not len(clear):
             break
         factor = np.ones(len(depth))
         for own in clear[np.argsort(evidence[clear])]:  # a cell in several sets follows the clearest
             factor[sets.cells_of(own)] = np.exp(ratios.shared[own])
-        depth, moved[clear] = depth * factor, True
+        depth = depth * factor
         ratios = judge.ratios(depth)
-    if not moved.any():
+    if depth is layout.depth:
         return None
-    return Depths(np.where(layout.position >= 0, depth[layout.position], 0), moved)
+    return np.where(layout.position >= 0, depth[layout.position], 0)
 
 
 class _Judge:

@@ -25,9 +25,7 @@ from cytoshift.seeds import generator
 _MOST_PAIRS = 20_000
 _MOST_GENES = 400
 _MOST_SIMULATED_COUNTS = 20_000_000
-# Pairs that expect fewer counts can hardly give a small p-value.
-_TELLING_COUNTS = 3
-_CLONES_OF_LIKE_SIZE = 8
+_SEVERAL_HITS = 2
 
 
 def null_checks(experiment: Experiment, labels: Labels, options: TestOptions, seed: int) -> NullChecks:
@@ -101,10 +99,9 @@ def _simulated(experiment: Experiment, genes: np.ndarray, rng: np.random.Generat
 
 def _verdicts(name: str, results: pd.DataFrame, pairs: Pairs) -> dict[str, object]:
     pvalues = results["pvalue"].to_numpy()
-    # Real effects are among the shuffled pairs. Those belong to some clones, and inherited differences to all.
-    judged = results[_of_quiet_clones(results, pairs)] if name == SHUFFLED else results
-    telling = (judged["n1"] * judged["mu"] >= _TELLING_COUNTS).to_numpy()
-    main, between = (judge(judged[own].to_numpy(), telling, name == SHUFFLED) for own in ("pvalue", "pvalue_between"))
+    judged = results[_without_clear_effects(pvalues, pairs)] if name == SHUFFLED else results
+    counts = (judged["n1"] * judged["mu"]).to_numpy()
+    main, between = (judge(judged[own].to_numpy(), counts, name == SHUFFLED) for own in ("pvalue", "pvalue_between"))
     return {
         "check": name,
         "verdict": main.verdict,
@@ -117,17 +114,16 @@ def _verdicts(name: str, results: pd.DataFrame, pairs: Pairs) -> dict[str, objec
     }
 
 
-def _of_quiet_clones(results: pd.DataFrame, pairs: Pairs) -> np.ndarray:
-    """The pairs of the half of the clones that differ least, among clones of like size.
+def _without_clear_effects(pvalues: np.ndarray, pairs: Pairs) -> np.ndarray:
+    """Leaves out the clones and the genes that have several clear hits, but never over half of either.
 
-    A clone is ranked on one half of the genes and judged on the other, so that ranking makes no p-value larger.
+    Real effects, even a response that many clones share, lie in some clones and some genes, and bring weaker ones
+    with them. Inherited differences are everywhere, and so remain.
     """
-    half = np.unique(pairs.gene, return_inverse=True)[1] % 2
-    quiet = np.zeros(len(results), bool)
-    for judged in (0, 1):
-        ranked = results[half != judged].assign(noise=lambda own: own["z"] ** 2)
-        clones = ranked.groupby(pairs.clone[half != judged])[["n1", "noise"]].mean().sort_values("n1", kind="stable")
-        alike = np.arange(len(clones)) * max(len(clones) // _CLONES_OF_LIKE_SIZE, 1) // max(len(clones), 1)
-        loud = clones.index[clones["noise"] > clones["noise"].groupby(alike).transform("median")]
-        quiet |= (half == judged) & ~np.isin(pairs.clone, loud)
-    return quiet
+    clear, kept = adjust(pvalues) < LOOSE, np.ones(len(pvalues), bool)
+    for index in pairs:
+        place = np.unique(index, return_inverse=True)[1]
+        hits = np.bincount(place, clear)
+        most = np.argsort(-hits, kind="stable")[: len(hits) // 2]
+        kept &= ~np.isin(place, most[hits[most] >= _SEVERAL_HITS])
+    return kept

@@ -10,6 +10,8 @@ LOOSE, STRICT = 0.05, 0.001
 _TOLERANCE = {LOOSE: 1.25, STRICT: 2.5}
 _BEYOND_CHANCE = 0.005
 _FEWEST_PAIRS = 50
+# Pairs that expect few counts can hardly give a small p-value, and would dilute the others.
+_FEWEST_COUNTS = (0, 3, 10)
 
 
 class Verdict(NamedTuple):
@@ -18,20 +20,16 @@ class Verdict(NamedTuple):
     share: float  # of the p-values that were judged, below that threshold
 
 
-def judge(pvalues: np.ndarray, telling: np.ndarray | None = None, some_are_real: bool = False) -> Verdict:
-    """`telling` marks the pairs that can give a small p-value. They are judged alone too, as the others dilute them.
-
-    Where `some_are_real`, p-values below the strict threshold are set aside, and only the rest are judged.
-    """
-    kept = pvalues >= (STRICT if some_are_real else 0)
+def judge(pvalues: np.ndarray, expected_counts: np.ndarray, some_are_real: bool = False) -> Verdict:
+    """Where `some_are_real`, p-values below the strict threshold are set aside, and only the rest are judged."""
     if np.count_nonzero(~np.isnan(pvalues)) < _FEWEST_PAIRS:
         return Verdict("too few pairs", LOOSE, np.nan)
-    trials = []
-    for own in [pvalues[kept]] if telling is None else [pvalues[kept], pvalues[kept & telling]]:
-        for threshold in [LOOSE] if some_are_real else [LOOSE, STRICT]:
+    lowest, thresholds = (STRICT, [LOOSE]) if some_are_real else (0, [LOOSE, STRICT])
+    for fewest in _FEWEST_COUNTS:
+        own = pvalues[(pvalues >= lowest) & (expected_counts >= fewest)]
+        for threshold in thresholds:
             small = np.count_nonzero(own < threshold)
-            chance = special.bdtrc(small - 1, len(own), threshold * _TOLERANCE[threshold])
-            trials.append((chance, threshold, small / max(len(own), 1)))
-    failed = [trial for trial in trials if trial[0] < _BEYOND_CHANCE]
-    _, threshold, share = (failed or trials)[0]
-    return Verdict("inflated" if failed else "passed", threshold, share)
+            if special.bdtrc(small - 1, len(own), threshold * _TOLERANCE[threshold]) < _BEYOND_CHANCE:
+                return Verdict("inflated", threshold, small / len(own))
+    own = pvalues[pvalues >= lowest]
+    return Verdict("passed", LOOSE, np.count_nonzero(own < LOOSE) / max(len(own), 1))

@@ -18,6 +18,7 @@ from cytoshift.results.clones import (
 )
 
 _ROWS = 30
+_CANDIDATES = 8
 _ROWS_OF_ONE = 3  # so that one strong clone or target does not fill the table
 _USED = ("n1", "x1", "n_clones", "n_other_clones", "guides_agreeing", "rests_on_one")
 _HEADINGS = {"clones": "Gene expression in clones", "guides": "Gene expression in the screen"}
@@ -101,6 +102,8 @@ def _by_alteration(result: CloneResult) -> list[str]:
 def _leading(hits: MainHits, result: CloneResult, types: TypeResult | None) -> pd.DataFrame:
     """The hits to show, each with its `name` and `gene_name`, and with the cell type that explains it, if one does."""
     table = hits.table
+    if hits.column == "p_adjusted_between" and not hits.found:
+        table = result.top[result.top["significant"]].head(_CANDIDATES)
     rows = table[[name for name in table if name.startswith(("lfc", "p_adjusted")) or name in _USED]]
     rows = rows.assign(name=table[hits.unit].astype(str), gene_name=table.get("symbol", table[hits.gene]).astype(str))
     if not hits.of_alterations:
@@ -143,7 +146,11 @@ def _finding(row: pd.Series, facts: CloneFacts, hits: MainHits) -> Finding:
             f"against {percent(row['usual'])} of the {others}"
         )
     bounds = row["lfc"], row["lfc_lower"], row["lfc_upper"]
-    return Finding(row["gene_name"], f"{where} than in {others}", *bounds, row[hits.column], note="; ".join(notes))
+    adjusted = row[hits.column]
+    if adjusted >= facts["fdr"]:
+        notes.append("it differs from the other cells, but clones often differ this much")
+    comparison = f"{where} than in {others}"
+    return Finding(row["gene_name"], comparison, *bounds, adjusted, adjusted < facts["fdr"], "; ".join(notes))
 
 
 def _cell_types(types: TypeResult, leading: pd.DataFrame, facts: CloneFacts) -> list[str]:
@@ -152,7 +159,7 @@ def _cell_types(types: TypeResult, leading: pd.DataFrame, facts: CloneFacts) -> 
     if own["hits"]:
         said.append(
             f"Cell type explains most of the change in {own['explained']:,} of the {counted(own['hits'], 'pair')} "
-            f"that differ from the other cells. There the {noun} changed its cells' fate, rather than the gene."
+            f"that differ from the other cells. There the {noun} differs in its cells' fates, rather than in the gene itself."
         )
     if len(explained := leading.dropna(subset="cell_type")):
         by_type = explained.groupby("cell_type", sort=False)["gene_name"].unique()
