@@ -8,10 +8,12 @@ from guarded_score_test import guarded_pvalue
 from scipy import special
 
 import cytoshift
+from cytoshift.clones.design.comparison import Comparison
 from cytoshift.clones.design.membership import membership
+from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.strata import lay_out_cells
 from cytoshift.clones.test.dispersion import dispersion_table
-from cytoshift.clones.test.engine import Pairs, compare_pairs
+from cytoshift.clones.test.engine import compare_pairs
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.kernels.pairs import fit_null
 from cytoshift.config.clones import TestOptions
@@ -129,7 +131,6 @@ def permutations(data):
         for size in (2, 5, 12, 30, 150):
             for mean in (0.08, 0.3, 1, 3, 15):
                 gene = np.abs(np.log(table["mu"].clip(1e-9) / mean)).argmin()
-                experiment = Experiment(store, layout, None, table["theta"].to_numpy())
                 scores = fit_null(store, gene, table["theta"][gene], layout).scores
                 sets = _random_sets(layout, rng.choice(layout.stratum, size, replace=False), rng)
                 sums = scores[sets].sum(1)
@@ -140,7 +141,7 @@ def permutations(data):
                 ]
                 clones = membership(np.repeat(np.arange(10), size), sets[chosen].ravel(), 10)
                 z = compare_pairs(
-                    Experiment(store, layout, clones, experiment.theta),
+                    _experiment(store, layout, clones, table),
                     Pairs(np.arange(10), np.full(10, gene)),
                     TestOptions(),
                 )["z"]
@@ -154,6 +155,12 @@ def permutations(data):
             "below 1/1.5": (ratios < 1 / 1.5).sum(),
             "above 1.5": (ratios > 1.5).sum(),
         }
+
+
+def _experiment(store, layout, sets, dispersion):
+    return Experiment(
+        store, Comparison.of_sets(layout, sets, dispersion["mu"].to_numpy()), dispersion["theta"].to_numpy()
+    )
 
 
 def _random_sets(layout, strata, rng, count=1_000_000):

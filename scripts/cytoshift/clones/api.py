@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ from cytoshift.results.clones import CloneAnalysis
 
 log = logging.getLogger(__name__)
 
-WhichPairs = pd.DataFrame | str | Sequence[str] | pd.Index
+WhichPairs: TypeAlias = pd.DataFrame | str | Sequence[str] | pd.Index
 Names = str | Sequence[str]
 
 

@@ -39,4 +39,4 @@ def read_shards(paths: Sequence[Path], columns: list[str] | None) -> Iterator[Co
             fields = [pa.ipc.open_file(file).schema.names.index(name) for name in columns or ()]
             reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False))
             for batch in map(reader.get_batch, range(reader.num_record_batches)):
-                yield {name: batch[name].to_numpy() for name in batch.schema.names}
+                yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}

@@ -77,7 +77,8 @@ def _check_composition(config: Config, name: str, analysis: Analysis) -> list[st
 
 
 def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
-    from cytoshift.clones.design.inputs import count_pairs, read_clone_files, read_given_theta, refuse_empty_droplets
+    from cytoshift.clones.design.description import describe_comparison
+    from cytoshift.clones.design.inputs import read_clone_files, read_given_theta, refuse_empty_droplets
     from cytoshift.io.matrices.matrix import open_matrix
 
     problems = Problems()
@@ -93,7 +94,7 @@ def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
         )
     with problems.collect():
         inputs = read_clone_files(matrix, clones)
-        pairs = count_pairs(inputs)
+        comparison = describe_comparison(inputs)
     with problems.collect():
         read_given_theta(matrix, clones.theta, clones.gene_column)
     if read_counts or problems.found:
@@ -102,11 +103,11 @@ def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
         if not problems.found:
             refuse_empty_droplets(inputs, totals)
     problems.raise_any()
-    compared = f"{inputs.reference_cells().sum():,} control cells" if inputs.controls.any() else "all other cells"
     return [
-        f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {len(inputs.clones.names):,} clones.",
+        f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {len(inputs.clones.names):,} {inputs.kind}.",
         f"  {inputs.clones.describe()}",
         *(f"  {line}" for line in inputs.covariates.readings),
-        f"  Will test {pairs:,} pairs against {compared} ({clones.test} test), in {shard_count(clones)} shard(s).",
+        *(f"  {line}" for line in comparison),
+        f"  The {clones.test} test will run in {shard_count(clones)} shard(s).",
         *(f"  {note}" for note in inputs.notes),
     ]

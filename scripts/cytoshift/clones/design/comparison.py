@@ -35,6 +35,7 @@ class Comparison:
     multiplicity: Multiplicity = "low"
     against_controls: bool = False
     repairs: list[str] = field(default_factory=list)  # "libraries" and "depth", where the data called for them
+    genes_that_moved_totals: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -53,6 +54,14 @@ class Comparison:
     @cached_property
     def clones(self) -> Membership:
         return self.sets.first(self.n_clones)
+
+    @property
+    def units(self) -> np.ndarray:
+        """Which sets stand for one perturbation each: the clones, or the targets and the guides that have none."""
+        units = np.ones(len(self.sets.sizes), bool)
+        if self.pools_targets:
+            units[self.carriers.nonzero()[1]] = False
+        return units
 
     @cached_property
     def cells_compared_with(self) -> np.ndarray:
@@ -92,14 +101,9 @@ def layout_of_all_cells(store: CountStore, covariates: CellCovariates) -> CellLa
 
 def build_comparison(store: CountStore, covariates: CellCovariates, roster: Roster, published: bool) -> Comparison:
     """The published test takes libraries and totals as they come."""
-    roles, repairs = assign_roles(roster, covariates.described), {}
-    one = roster.kind.removesuffix("s")
+    roles = assign_roles(roster, covariates.described)
     batches = covariates if published else within_libraries(store, covariates)
-    if batches is not covariates:
-        repairs["libraries"] = (
-            f"The {batches.library.max() + 1} libraries differ in expression, so cells are compared within them. "
-            f"A {one} that fills a library has nothing to be compared with, unless by_library is false."
-        )
+    repairs = [] if batches is covariates else ["libraries"]
     owner, cell = roster.clone[roles.counted], roster.cell[roles.counted]
     sets = len(roster.control)
     if roster.kind == "guides":
@@ -113,13 +117,10 @@ def build_comparison(store: CountStore, covariates: CellCovariates, roster: Rost
 
     depth = batches.depths(store.depth)
     layout, members = arranged(depth)
-    if not published and batches.depth is None and (steady := steady_depths(store, layout, members)) is not None:
-        layout, members = arranged(steady)
-        repairs["depth"] = (
-            "Changed genes moved the total counts of some cells, so their sequencing depth was measured from the "
-            "unchanged majority of genes."
-        )
-    notes = [*roles.notes, *_left_out(roles.analysed, depth, layout), *repairs.values()]
+    steady = None if published or batches.depth is not None else steady_depths(store, layout, members)
+    if steady:
+        layout, members = arranged(steady.depth)
+        repairs.append("depth")
     return Comparison(
         layout,
         members,
@@ -129,8 +130,9 @@ def build_comparison(store: CountStore, covariates: CellCovariates, roster: Rost
         roster.kind,
         roles.multiplicity,
         roles.against_controls,
-        list(repairs),
-        notes,
+        repairs,
+        steady.genes if steady else [],
+        [*roles.notes, *_left_out(roles.analysed, depth, layout)],
     )
 
 

@@ -27,29 +27,36 @@ _GENE_SD = 0.05  # caps a gene's weight, so that the many outvote the abundant
 _BIWEIGHT_REACH = 3.5
 # A changed gene with a larger share makes totals noisy cell by cell, so it is left out of every cell's.
 _DOMINANT_SHARE = 0.1
+_NAMED_GENES = 5
 _NULL_SETS, _NULL_SET_CELLS = 40, 50
+
+
+class Depths(NamedTuple):
+    depth: np.ndarray  # in the matrix's order
+    genes: list[int]  # those that did most to move the totals
 
 
 class _Ratios(NamedTuple):
     shared: np.ndarray  # for each set, the log ratio of observed to expected counts that most genes have
     se: np.ndarray
-    changed: np.ndarray  # genes x sets: far from that ratio
+    moved: np.ndarray  # genes x sets: where a gene is far from that ratio, by what share of the set's counts
 
 
-def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> np.ndarray | None:
-    """In the matrix's order. None where the totals serve as they are."""
+def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> Depths | None:
+    """None where the totals serve as they are."""
     genes = abundant_genes(store, np.clip(_MOST_RATIOS // max(len(sets.sizes), 1), 100, _MOST_GENES))
     if len(genes) < _FEWEST_GENES:
         return None
     judge = _Judge(store, layout, sets, genes)
-    depth = layout.depth
+    depth, blame = layout.depth, np.zeros(len(genes))
     ratios = judge.ratios(depth)
 
     large = sets.sizes >= _FEWEST_CELLS
-    dominant = ratios.changed & judge.dominant & large
+    dominant = (ratios.moved > 0) & judge.dominant & large
     if 0 < dominant.any(1).sum() <= len(genes) - _FEWEST_GENES:
         rest = depth - sum(gene_counts(store, gene, layout.position) for gene in genes[dominant.any(1)])
         depth = np.maximum(rest, 0.5) * depth.sum() / max(rest.sum(), 1)
+        blame += dominant.any(1)
         ratios = judge.ratios(depth)
 
     for _ in range(_ROUNDS):
@@ -60,11 +67,12 @@ def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> np
         factor = np.ones(len(depth))
         for own in clear[np.argsort(evidence[clear])]:  # a cell in several sets follows the clearest
             factor[sets.cells_of(own)] = np.exp(ratios.shared[own])
-        depth = depth * factor
+        depth, blame = depth * factor, np.maximum(blame, ratios.moved[:, clear].max(1))
         ratios = judge.ratios(depth)
     if depth is layout.depth:
         return None
-    return np.where(layout.position >= 0, depth[layout.position], 0)
+    blamed = np.argsort(-blame, kind="stable")[: min(np.count_nonzero(blame), _NAMED_GENES)]
+    return Depths(np.where(layout.position >= 0, depth[layout.position], 0), genes[blamed].tolist())
 
 
 class _Judge:
@@ -85,17 +93,18 @@ class _Judge:
         rate = self.in_reference / self.batches.sums(depth)
         expected = rate @ self.judged.sums_by_group(depth, self.layout).T
         cells = np.maximum(self.judged.sizes, 1)
-        shared, se, changed = _shared_ratio(self.observed, expected + 1e-9, cells)
+        shared, se, moved = _shared_ratio(self.observed, expected + 1e-9, cells)
         # Genes vary together from cell to cell, which only sets of real cells can show.
         by_cell = np.sqrt(np.mean(shared[self.sets :] ** 2 * cells[self.sets :]))
         se = np.maximum(se, by_cell * np.sqrt(1 / cells + 1 / self.layout.reference.sum()))
-        return _Ratios(shared[: self.sets], se[: self.sets], changed[:, : self.sets])
+        return _Ratios(shared[: self.sets], se[: self.sets], moved[:, : self.sets])
 
 
 def _null_sets(reference: np.ndarray) -> Membership:
     """Reference cells, dealt out in turn, so that each set is like the whole."""
     dealt = reference[:: max(len(reference) // (_NULL_SETS * _NULL_SET_CELLS), 1)]
-    count = min(_NULL_SETS, len(dealt))
+    count = min(_NAMED_GENES = 5
+_NULL_SETS, len(dealt))
     return membership(np.arange(len(dealt)) % count, dealt, count)
 
 
@@ -117,7 +126,8 @@ def _shared_ratio(observed: np.ndarray, expected: np.ndarray, cells: np.ndarray)
         weight = trust / (1 + extra * ratio * expected)
         ratio = ((weight * observed).sum(0) + 0.5) / ((weight * expected).sum(0) + 0.5)
     se = np.maximum(spread, 0.5) / np.sqrt((weight * ratio * expected).sum(0) + 1e-9)
-    return _Ratios(np.log(ratio), se, np.abs(residuals(ratio)) > 1.5 * reach)
+    moved = (np.abs(residuals(ratio)) > 1.5 * reach) * np.abs(observed - ratio * expected) / expected.sum(0)
+    return _Ratios(np.log(ratio), se, moved)
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

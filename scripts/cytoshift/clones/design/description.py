@@ -22,9 +22,9 @@ def describe_comparison(inputs: CloneInputs) -> list[str]:
     lines.append(worded("Each clone", kind) + f" is compared with {reference}{within}.")
     if covariates.library.any():
         lines.append("Libraries are batches too, if they differ in expression.")
-    if roster.control.any():
+    if roster.control.sum() > 1:
         lines.append(
-            worded(f"The {roster.control.sum():,} control clone(s) are tested too, to check the test: ", kind)
+            worded(f"The {roster.control.sum():,} control clones are tested too, as a check: ", kind)
             + f"{examples(inputs.clones.names[roster.control])}."
         )
     if alterations := np.count_nonzero(roster.carriers.sum(1)):

@@ -20,6 +20,7 @@ from cytoshift.io.arrays import load_arrays, save_arrays
 from cytoshift.io.clones.pairs import PairList
 from cytoshift.io.matrices.store import CountStore
 from cytoshift.results.bundle import Bundle, load_values, save_parts
+from cytoshift.results.clones import WORDS
 
 _CLONE, _GENE = "_clone", "_gene"
 
@@ -70,7 +71,8 @@ class Plan:
     def load(cls, folder: Path) -> Self:
         arrays, labels = load_arrays(folder / "comparison.npz"), Labels.load(folder / "labels.zip")
         layout, sets = ({name: arrays[name] for name in kind._fields} for kind in (CellLayout, Membership))
-        carriers = carrier_matrix(*arrays["carriers"], len(labels.alterations), arrays["control"])
+        alteration, carrier = arrays["carriers"]
+        carriers = carrier_matrix(alteration, carrier, len(labels.alterations), arrays["control"])
         comparison = Comparison(
             CellLayout(**layout),
             Membership(**sets),
@@ -119,9 +121,26 @@ def make_plan(inputs: CloneInputs, store: CountStore, options: PairOptions, publ
         positives=_with_indices(inputs.positives),
         cell_types=None if cell_type is None else pd.DataFrame({"cell_type": cell_type}),
         headers=headers,
-        notes=inputs.notes + comparison.notes,
+        notes=[*inputs.notes, *comparison.notes, *_repairs_in_words(comparison, inputs)],
     )
     return Plan(comparison, labels)
+
+
+def _repairs_in_words(comparison: Comparison, inputs: CloneInputs) -> list[str]:
+    said, noun = [], WORDS[comparison.kind].clone
+    if "libraries" in comparison.repairs:
+        said.append(
+            f"The {inputs.covariates.library.max() + 1} libraries differ in expression, so {noun}s are compared within "
+            f"them. A {noun} that fills a library has nothing to be compared with, unless by_library is false."
+        )
+    if "depth" in comparison.repairs:
+        genes = inputs.matrix.genes["symbol"][comparison.genes_that_moved_totals]
+        which = f"genes such as {examples(genes.unique())}" if len(genes) else "many genes"
+        said.append(
+            f"Changes in {which} moved the cells' totals in some {noun}s, so sequencing depth there is measured from "
+            "the unchanged majority of genes."
+        )
+    return said
 
 
 def _with_indices(pairs: PairList | None) -> pd.DataFrame | None:

@@ -54,10 +54,13 @@ class AlterationTest:
         """`wanted` holds alterations, and genes of the block."""
         alteration, gene = wanted.clone, np.searchsorted(block.genes, wanted.gene)
         columns = {"alteration": alteration, "gene": wanted.gene}
-        for carrying, others, values in (("n_clones", "n_other_clones", self.usable), ("n1", "n0", self.sizes)):
-            columns[carrying] = (self.carriers @ values).astype(int)[alteration]
+        for inside_name, outside_name, values in (
+            ("n_clones", "n_other_clones", self.usable),
+            ("n1", "n0", self.sizes),
+        ):
+            columns[inside_name] = (self.carriers @ values).astype(int)[alteration]
             outside = (values * self.others).sum() - self.carriers @ (values * self.others)
-            columns[others] = outside.astype(int)[alteration]
+            columns[outside_name] = outside.astype(int)[alteration]
         carrying, others = columns["n_clones"], columns["n_other_clones"]
         replicated = (carrying >= 2) & (others >= 1) & (carrying + others >= 4)
         expressed = ~np.isnan(block.clone_means.log_ratio).any(1)
@@ -107,12 +110,12 @@ class AlterationTest:
                 sparse.csr_array((values, (row, clone)), shape) for values in (w, w * d, w * added, w * d * added)
             )
             more_scalars = np.column_stack([np.bincount(row, values * added, len(rows)) for values in scalars[at].T])
-            in_all = [
+            wss, wsd, totals = [
                 whole[gene[rows]] + extra
                 for whole, extra in zip(of_typical, (*self._sums(more, more_d), more_scalars), strict=True)
             ]
             carriers = own.sum(1), (own @ self.shares).toarray(), own_d.sum(1)
-            parts.append(_solve(*in_all, *carriers, levelled.precision[gene[rows]]))
+            parts.append(_solve(wss, wsd, totals, *carriers, levelled.precision[gene[rows]]))
         return np.hstack(parts)
 
     def _sums(self, w: np.ndarray, wd: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -20,6 +20,9 @@ class CloneMeans(NamedTuple):
     def of_genes(self, rows: np.ndarray) -> "CloneMeans":
         return CloneMeans(self.log_ratio[rows], self.variance[rows])
 
+    def of_clones(self, columns: np.ndarray | slice) -> "CloneMeans":
+        return CloneMeans(self.log_ratio[:, columns], self.variance[:, columns])
+
 
 class _Spread(NamedTuple):
     mean: np.ndarray

@@ -73,7 +73,7 @@ class _Tester:
         self.experiment, self.options = experiment, options
         self.usable = usable_clones(experiment, options)
         self.switched_on = SwitchedOn(experiment, options.min_mu)
-        self.changed = ChangedClones(experiment.comparison, self.usable)
+        self.changed = ChangedClones(experiment.comparison, options.min_n)
 
     def run(self, genes: np.ndarray, pairs: Pairs, rows: np.ndarray) -> Block:
         experiment, options = self.experiment, self.options
@@ -87,6 +87,7 @@ class _Tester:
                     0
                 ].items():
                     columns[name][again] = values
+            means = means.of_clones(slice(len(self.usable)))
             columns["pvalue_between"] = self._between(means, local, pairs.clone, columns["pvalue"])
         return Block(genes, pairs, rows, columns, means)
 

@@ -14,7 +14,7 @@ from cytoshift.config.clones import TestOptions
 def fit_pairs(
     experiment: Experiment, genes: np.ndarray, pairs: Pairs, expressed: np.ndarray, options: TestOptions
 ) -> tuple[Columns, CloneMeans]:
-    """`pairs` are sorted by gene, and `expressed` is genes x sets."""
+    """`pairs` are sorted by gene, and `expressed` is genes x sets, as are the means that come back."""
     comparison, layout, sets = experiment.comparison, experiment.layout, experiment.sets
     clone, gene = pairs
     means = np.full((2, len(genes), len(sets.sizes)), np.nan)
@@ -50,4 +50,4 @@ def fit_pairs(
     for name, values in results.items():
         columns[name] = np.full(len(gene), np.nan)
         columns[name][tested] = values
-    return columns | {"status": status}, CloneMeans(*means[:, :, : comparison.n_clones])
+    return columns | {"status": status}, CloneMeans(*means)

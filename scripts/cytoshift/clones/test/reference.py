@@ -1,7 +1,7 @@
 """Keeps a clone's change from showing, reversed, in the clones that are compared with it.
 
 For each gene, the clones among the reference cells vote on its typical level. Those that stand clearly apart leave
-that gene's reference, if together they move it by enough to matter.
+that gene's reference, if together they move it by enough to matter. In a screen, targets take the clones' place.
 """
 
 from collections.abc import Iterator
@@ -27,17 +27,22 @@ class _Poll(NamedTuple):
 
     clones: np.ndarray
     share: np.ndarray  # each one's part of the reference cells' depth there
-    vote: np.ndarray  # the clones of one alteration, or the guides of one target, share a vote
+    vote: np.ndarray  # the clones of one alteration share a vote
 
 
 class ChangedClones:
-    def __init__(self, comparison: Comparison, usable: np.ndarray) -> None:
-        layout, clones = comparison.layout, comparison.clones
+    def __init__(self, comparison: Comparison, min_n: int) -> None:
+        layout, clones = comparison.layout, comparison.sets
         self.comparison = comparison
-        self.exclusive = np.bincount(clones.cell, minlength=len(layout.depth)) == 1
-        voting = usable & (clones.sums(layout.reference * self.exclusive) >= _EXCLUSIVE * clones.sizes)
-        carriers = comparison.carriers
-        vote = 1 / np.maximum(carriers.T @ carriers.sum(1), 1)
+        units = comparison.units
+        self.exclusive = np.bincount(clones.cell, units[clones.owner], len(layout.depth)) == 1
+        voting = (
+            units
+            & (clones.sizes >= min_n)
+            & (clones.sums(layout.reference * self.exclusive) >= _EXCLUSIVE * clones.sizes)
+        )
+        vote, carriers = np.ones(len(units)), comparison.carriers
+        vote[: comparison.n_clones] /= np.maximum(carriers.T @ carriers.sum(1), 1)
 
         by_batch = clones.sums_by_group(layout.depth, layout)
         depth, batch_depth = by_batch.sum(1), np.bincount(layout.group, layout.depth * layout.reference)
@@ -54,10 +59,10 @@ class ChangedClones:
         """The rows of the genes that need a reference of their own, each group with its comparison."""
         apart = np.zeros(means.log_ratio.shape, bool)
         for poll in self.polls:
-            own = CloneMeans(means.log_ratio[:, poll.clones], means.variance[:, poll.clones])
+            own = means.of_clones(poll.clones)
             genes = _suspects(own, poll)
             apart[np.ix_(genes, poll.clones)] = self._apart(own.of_genes(genes), poll)
-        genes, clones = np.flatnonzero(apart.any(1)), self.comparison.clones
+        genes, clones = np.flatnonzero(apart.any(1)), self.comparison.sets
         patterns, pattern = np.unique(apart[genes], axis=0, return_inverse=True)
         for number, leaving in enumerate(patterns):
             cells = np.zeros(len(self.exclusive), bool)

@@ -21,7 +21,7 @@ def typical_clones(means: CloneMeans, usable: np.ndarray, control: np.ndarray) -
         return np.broadcast_to(usable & control, means.log_ratio.shape)
     typical = np.tile(usable, (len(means.log_ratio), 1))
     if usable.sum() >= FEWEST_CLONES:
-        own = CloneMeans(means.log_ratio[:, usable], means.variance[:, usable])
+        own = means.of_clones(usable)
         genes = _wider_than_noise(own)
         typical[np.ix_(genes, usable)] = _majority(own.of_genes(genes))
     return typical

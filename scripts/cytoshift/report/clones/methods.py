@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from cytoshift.report.references import adjustment
-from cytoshift.results.clones import CloneResult
+from cytoshift.results.clones import CloneFacts, CloneResult, reference_words, worded
 
 _REPAIRS = {
     "libraries": "Clones were compared within sequencing libraries.",
-    "depth": "Abundant genes that a clone had clearly changed were left out of its cells' depth.",
+    "depth": "Where changed genes had moved a clone's total counts, its depth was taken from a robust mean over genes.",
 }
 
 
 def clone_methods(result: CloneResult, config: Mapping[str, Any]) -> list[str]:
-    facts = result.facts
-    others = "the control clones" if config["controls"] else "all other cells"
+    facts, kind = result.facts, result.facts["kind"]
+    others = reference_words(kind, facts["reference_cells"], facts["against_controls"])
     covariates = f", adjusting for {', '.join(config['covariates'])}" if config["covariates"] else ""
     dispersions = "given" if "theta" in config else "estimated by maximum likelihood and smoothed against expression"
     test = (
@@ -23,14 +23,34 @@ def clone_methods(result: CloneResult, config: Mapping[str, Any]) -> list[str]:
         if facts["test"] == "calibrated"
         else "The clone's coefficient was tested by decal's Wald test"
     )
+    opening = (
+        worded(f"In {facts['cells']:,} cells, each clone was compared with {others} by negative-binomial ", kind)
+        + f"regression of UMI counts with depth as an offset, after decal (Maurano lab){covariates}."
+    )
     sentences = [
-        f"In {facts['cells']:,} cells, each clone was compared with {others} by negative-binomial regression of UMI "
-        f"counts with depth as an offset, after decal (Maurano lab){covariates}.",
         *(_REPAIRS[name] for name in facts["repairs"]),
         f"Dispersions were {dispersions}.",
         f"{test} ({facts['alternative']}).",
         f"Genes with a mean count below {config['min_mu']:g} and clones of fewer than {config['min_n']} cells were "
         "skipped.",
-        f"Over all pairs, p-values were {adjustment(facts['adjust'], facts['fdr'])}.",
+        *_design(facts),
     ]
-    return [" ".join(sentences)]
+    if config.get("by"):
+        sentences.append("The tests were repeated within each cell type, and over all types with type as a batch.")
+    sentences.append(f"Over all pairs of each table, p-values were {adjustment(facts['adjust'], facts['fdr'])}.")
+    return [f"{opening} {worded(' '.join(sentences), kind)}"]
+
+
+def _design(facts: CloneFacts) -> list[str]:
+    said = []
+    if facts["kind"] == "guides":
+        if facts["multiplicity"] == "low":
+            said.append("Cells with guides for more than one target were left out.")
+        if facts["alterations"]:
+            said.append("Each target was tested in the same way, with the cells of its guides pooled.")
+        return said
+    if facts["calls"]["between_tested"]:
+        said.append("Each clone's log ratio was also set against the spread among clones, in a random-effects model.")
+    if facts["alterations"]:
+        said.append("Alterations were tested by a weighted regression of the clones' log ratios, within batches.")
+    return said

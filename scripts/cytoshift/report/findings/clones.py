@@ -159,7 +159,7 @@ def _cell_types(types: TypeResult, leading: pd.DataFrame, facts: CloneFacts) -> 
     if own["hits"]:
         said.append(
             f"Cell type explains most of the change in {own['explained']:,} of the {counted(own['hits'], 'pair')} "
-            f"that differ from the other cells. There the {noun} differs in its cells' fates, rather than in the gene itself."
+            f"that differ from the other cells. There the {noun} differs in its cells' fates, not in the gene."
         )
     if len(explained := leading.dropna(subset="cell_type")):
         by_type = explained.groupby("cell_type", sort=False)["gene_name"].unique()
