@@ -82,4 +82,4 @@ def test_the_report_says_what_was_done_about_a_panels_libraries_and_depths(share
     summary, methods = (tmp_path / "results/report.html").read_text().split('<section id="methods"')
     assert "The 2 libraries differ" in summary
     assert "HBE1" in summary.partition("Changes in ")[2].partition("moved the cells")[0]
-    assert "within sequencing libraries. Abundant genes" in methods
+    assert "within sequencing libraries. Where changed genes" in methods

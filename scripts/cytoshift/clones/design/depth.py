@@ -103,8 +103,7 @@ class _Judge:
 def _null_sets(reference: np.ndarray) -> Membership:
     """Reference cells, dealt out in turn, so that each set is like the whole."""
     dealt = reference[:: max(len(reference) // (_NULL_SETS * _NULL_SET_CELLS), 1)]
-    count = min(_NAMED_GENES = 5
-_NULL_SETS, len(dealt))
+    count = min(_NULL_SETS, len(dealt))
     return membership(np.arange(len(dealt)) % count, dealt, count)
 
 
