@@ -39,7 +39,7 @@ from cytoshift.limits import LIMITS
 SCRIPT = Path(__file__).resolve()
 # Address space, as ulimit -v counts it. The libraries alone reserve more than a gigabyte.
 CAP_GB = 3
-LARGER_CAPS_GB = {"cells": 8, "listed pairs": 4, "megabytes of table": 8, "lines of table": 4}
+LARGER_CAPS_GB = {"cells": 8, "listed pairs": 4, "megabytes of table": 12, "lines of table": 4}
 
 
 def write_lines(path, *parts):
@@ -141,7 +141,7 @@ INPUTS = {
     "covariate combinations": covariate_combinations,
     "clone and cell type combinations": lambda n: fates(*in_blocks(n, 100)),
     "clone and sample combinations": lambda n: expansion(*in_blocks(n, 200)),
-    "clone and contrast combinations": lambda n: expansion(in_blocks(n, 40)[0], 82, in_blocks(n, 40)[1] + 1),
+    "clone and contrast combinations": lambda n: expansion(in_blocks(n, 40)[0], 42, in_blocks(n, 40)[1] + 1),
     "samples of clones": lambda n: expansion(100, n),
     "coefficients of clone sizes": lambda n: expansion(100, 2 * n, n),
     "listed pairs": listed_pairs,

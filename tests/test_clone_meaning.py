@@ -61,6 +61,10 @@ LAYOUTS = {
     "no header": {"assignments": CALLS.to_csv(header=False, index=False)},
     "dictionary": {"assignments": f'gA,"{", ".join(FIRST[:2])}"\ngB,"{", ".join(FIRST[2:5])}"\n'},
     "clones called barcodes": {"assignments": CALLS.set_axis(["rn", "Barcode"], axis=1), "clone_column": "Barcode"},
+    "Cell Ranger's, whatever clone_column": {
+        "assignments": CALLS.set_axis(["cell_barcode", "feature_call"], axis=1),
+        "clone_column": "guide",
+    },
     "obsm": {"obs": {}, "obsm": {"X_clone": ONES}, "clone_column": "X_clone"},
 }
 
@@ -204,6 +208,25 @@ def test_gff3_has_genes_of_every_kind(here):
     assert pairs[["gene", "symbol"]].to_numpy().tolist() == [["E1", "A"], ["E2", "B,1"], ["E3", "C"]]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_sites_read_and_sites_reported_add_up_to_the_file(here, seed):
+    chromosomes = np.random.default_rng(seed).choice(["chr1", "1", "1", "1", "scaffold"], 60)
+    sites = "".join(f"{name}\t{n}\t{n + 1}\tk{n}\n" for n, name in enumerate(chromosomes))
+    calls = pd.DataFrame({"cell": FIRST, "clone": [f"k{n}" for n in range(60)]})
+    inputs = load(assignments=calls, pairs=None, sites=sites, annotation='1\tx\tgene\t5\t9\t.\t+\t.\tgene_id "G1";\n')
+    assert len(inputs.pairs.frame) + reported(inputs.notes, "sites were left out") == 60
+
+
+def test_advice_on_covariates_works(here):
+    cells = pd.DataFrame({"cell": FIRST, "dose": [*np.arange(59) / 4, "high"], "site": ["?", *"xy" * 29, "x"]})
+    with pytest.raises(UserError, match="list the column under categorical"):
+        load(assignments=CALLS, cells=cells, covariates="dose")
+    assert load(assignments=CALLS, cells=cells, covariates="dose", categorical="dose").covariates.group.max() == 59
+    with pytest.raises(UserError, match="leave those cells out of a table under cells"):
+        load(assignments=CALLS, cells=cells, covariates="site")
+    assert load(assignments=CALLS, cells=cells[1:], covariates="site").covariates.described.sum() == 59
+
+
 def reported(notes, pattern):
     return sum(int(count) for count in re.findall(rf"(\d+) {pattern}", " ".join(notes)))
 
@@ -216,7 +239,12 @@ def test_rows_read_and_rows_reported_add_up_to_the_file(here, seed):
     calls = pd.DataFrame({"cell": barcodes, "clone": clone})
     calls.loc[rng.choice(len(calls), 3), "cell"] = ""
     pairs = pd.DataFrame({"clone": rng.choice(["gA", "gB", "gZ"], 30), "gene": rng.choice(["G1", "G2", "G9"], 30)})
-    inputs = load(assignments=calls.assign(umis=3), cells=pd.DataFrame({"cell": barcodes, "x": 1}), pairs=pairs)
+    carriers = pd.DataFrame(
+        {"clone": rng.choice(["gA", "gB", "gZ"], 20), "alteration": rng.choice(["x", "y", "NA"], 20)}
+    )
+    cells = pd.DataFrame({"cell": barcodes, "x": 1})
+    inputs = load(assignments=calls.assign(umis=3), cells=cells, pairs=pairs, alterations=carriers)
+    assert len(inputs.alterations) + reported(inputs.notes, "rows were left out") == len(carriers)
 
     left_out = reported(inputs.clones.notes, "(?:rows name no|barcodes are not in)")
     assert len(inputs.clones.cell) + left_out == len(calls)

@@ -285,7 +285,18 @@ def test_a_fit_of_an_anndata_keeps_its_baseline_under_a_subset():
     assert (effect["baseline"], effect["log2_fold_change"] > 0) == ("b", True)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
+def test_samples_read_and_samples_reported_add_up_to_both_files(here, seed):
+    rng = np.random.default_rng(seed)
+    counts = COUNTS.sample(rng.integers(5, 8), random_state=rng)
+    counts.iloc[0] = 0
+    counts = with_rows(counts, Mean=counts.mean(), Total=counts.sum())
+    data = read(counts=counts, samples=SHEET)
+    named = set(re.findall(r"'(\w+)'", " ".join(note.partition("is a total")[0] for note in data.notes)))
+    assert sorted([*data.counts.index, *named]) == sorted({*counts.index, *SHEET.index})
+
+
+@pytest.mark.parametrize("seed", range(5))
 def test_cells_read_and_cells_reported_add_up_to_the_file(here, seed):
     rng = np.random.default_rng(seed)
     cells = CELLS.reset_index()

@@ -99,6 +99,15 @@ def _plain_chromosome(names: pd.Series) -> pd.Series:
     return names.astype(object).str.upper().str.removeprefix("CHR").replace("M", "MT")
 
 
+def unplaced_sites(sites: Table, genes: pd.DataFrame) -> list[str]:
+    """A note on the sites that lie on no chromosome of the annotation."""
+    names = sites.frame["chromosome"]
+    unknown = names[~_plain_chromosome(names).isin(_plain_chromosome(genes["chromosome"]))]
+    if unknown.empty:
+        return []
+    return [f"{sites.source}: {len(unknown):,} sites were left out, as {examples(unknown.unique(), 3)} has no genes."]
+
+
 def genes_near_sites(sites: Table, genes: pd.DataFrame, window: int, annotation: str) -> pd.DataFrame:
     """`clone`, `id`, `symbol`, `distance` and `site`: each clone and gene once, at the nearest site.
 

@@ -12,7 +12,7 @@ from cytoshift.clones.design.targets import control_clones, speak_of_guides, wit
 from cytoshift.config.clone_inputs import CellOptions, Kind, PairOptions
 from cytoshift.config.clones import PairsJob
 from cytoshift.errors import Problems, UserError
-from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites
+from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sites, unplaced_sites
 from cytoshift.io.clones.assignments import Assignments, assignment_headers, read_assignments
 from cytoshift.io.clones.cell_covariates import CellCovariates, cell_headers, read_cell_covariates
 from cytoshift.io.clones.genes import GENE_HEADERS, find_genes
@@ -66,12 +66,12 @@ def read_clone_files(matrix: Matrix, settings: PairsJob) -> CloneInputs:
     if settings.sites and settings.annotation:
         with problems.collect():
             sites = read_sites(settings.sites)
-            near = genes_near_sites(
-                sites, read_gene_starts(settings.annotation), settings.window, str(settings.annotation)
-            )
+            genes = read_gene_starts(settings.annotation)
+            near = genes_near_sites(sites, genes, settings.window, str(settings.annotation))
             if not problems.found:
                 match_clones(sites, "clone", inputs.clones)
                 inputs.pairs = _positional_pairs(near, matrix, inputs, str(settings.annotation))
+                inputs.notes += unplaced_sites(sites, genes)
     problems.raise_any()
     return inputs
 
@@ -95,18 +95,20 @@ def join_inputs(
         _refuse_clones_as_covariate(clones, cell)
 
     alterations, named = None, clones
+    notes: list[str] = []
     headers = [clones.header] if clones else []
     with problems.collect():
         if (table := tables["alterations"]([options.clone_column, *CLONE_HEADERS, "alteration"])) and clones:
             alterations = read_alterations(table, clones, options)
             named = with_targets(clones, alterations)
             headers += list(table.frame.columns)
+            if unused := len(table.frame) - len(alterations):
+                notes.append(f"{table.source}: {unused:,} rows were left out: repeats, empty, or of an unknown clone.")
     with problems.collect():
         if clones:
             controls = control_clones(clones, alterations, options.controls)
 
     lists: dict[str, PairList] = {}
-    notes: list[str] = []
     for key in ("pairs", "positive_controls"):
         with problems.collect():
             if table := tables[key]([options.clone_column, options.gene_column, *CLONE_HEADERS, *GENE_HEADERS]):

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cytoshift.errors import UserError, examples
 from cytoshift.io.clones.libraries import LIBRARY, Cells
@@ -61,11 +63,13 @@ def match_cells(table: Table, column: str, matrix: Cells) -> tuple[np.ndarray, l
 
 
 def _lookup(wanted: pd.Series, own: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(pd.concat([own, wanted]))
-    cell = np.full(len(distinct), -1)
-    cell[codes[: len(own)]] = np.arange(len(own))
-    cell[np.bincount(codes[: len(own)], minlength=len(distinct)) > 1] = _AMBIGUOUS
-    return cell[codes[len(own) :]]
+    codes, distinct = pd.factorize(wanted)
+    found = pc.index_in(pa.array(own, pa.large_string()), pa.array(distinct, pa.large_string()))
+    own_codes = np.asarray(found.fill_null(len(distinct)))
+    cell = np.full(len(distinct) + 1, -1)
+    cell[own_codes] = np.arange(len(own))
+    cell[np.bincount(own_codes, minlength=len(cell)) > 1] = _AMBIGUOUS
+    return cell[codes]
 
 
 def _match_numbered(table: Table, wanted: pd.Series, own: pd.Series, matrix: Cells) -> np.ndarray:

@@ -27,10 +27,11 @@ class LongForm(NamedTuple):
 
 
 def long_form(table: Table, cells: Cells, cell_column: str, options: CloneLabelOptions) -> LongForm:
-    usual = () if options.changed("clone_column") else USUAL_CLONE_HEADERS
+    # clone_column may be meant for the other tables, while this one is as a tool wrote it.
+    usual = [GUIDE_CALLS] if options.changed("clone_column") else USUAL_CLONE_HEADERS
     clone = table.find(options.clone_column, *usual)
     if clone is None:
-        found = None if options.changed("clone_column") else _without_clone_column(table, cells, cell_column)
+        found = _without_clone_column(table, cells, cell_column)
         if found is None:
             raise table.lacks("clone_column", options.clone_column)
         return LongForm(found, CLONE)

@@ -21,7 +21,7 @@ _CELL_PARTS = (
     r"[ACGT]{8,}",  # bases from several rounds of barcoding
     r"\d+_\d+_\d+",  # Parse's wells: 01_02_03__s1
     r"[-_.:]\d+$",  # BD's cell index: cart1_1037
-    r"^\d+[-_.:]",  # the same: 1037_1
+    r"^[A-Za-z]*\d+[-_.:]",  # the same, or any cell's number: 1037_1, cell7-2
 )
 
 

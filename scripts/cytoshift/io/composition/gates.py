@@ -13,6 +13,7 @@ from cytoshift.io.composition.counts import CellCounts
 GatePath = tuple[str, ...]
 
 _COUNT = re.compile(r"\s*[|,]\s*(count|#\s?events|#\s?cells)$", re.IGNORECASE)
+_BETWEEN_GATES = re.compile(r"\s*[/\\]\s*| > ")
 _UNGATED = ("root", "count", "ungated", "all events")
 
 
@@ -66,7 +67,7 @@ def leaves_of_gates(read: CellCounts) -> CellCounts:
 def _path(name: str) -> GatePath:
     if name.casefold() in _UNGATED:
         return ()
-    return tuple(part.strip() for part in _COUNT.sub("", name).removeprefix("root/").strip("/").split("/"))
+    return tuple(_BETWEEN_GATES.split(_COUNT.sub("", name).removeprefix("root/").strip("/")))
 
 
 def _inner_gates(paths: dict[str, GatePath]) -> dict[str, list[str]]:

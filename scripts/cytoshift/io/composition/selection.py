@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytoshift.config.composition_inputs import Selection
 from cytoshift.errors import UserError
-from cytoshift.io.tables.labels import level_index, refuse_near_twins, sorted_labels
+from cytoshift.io.tables.labels import is_missing, level_index, refuse_near_twins, sorted_labels
 
 
 class Condition(NamedTuple):
@@ -19,7 +19,7 @@ class Condition(NamedTuple):
 
     def passes(self, labels: pd.Series | pd.Index) -> np.ndarray:
         place, levels = f"{self.key}.{self.column}", sorted_labels(labels)
-        refuse_near_twins(levels, place, "levels", self.real_labels)
+        refuse_near_twins(pd.Index(levels)[~is_missing(pd.Index(levels))], place, "levels", self.real_labels)
         listed = np.asarray(labels.isin([levels[level_index(levels, value, place)] for value in self.values]), bool)
         return listed if self.key == "subset" else ~listed
 
