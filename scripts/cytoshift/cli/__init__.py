@@ -64,9 +64,9 @@ def run(config: Path, snakemake_options: tuple[str, ...]) -> None:
 @click.argument("options", nargs=-1, type=click.UNPROCESSED)
 def step(name: str, options: tuple[str, ...]) -> None:
     """Run one step of the workflow alone. The first line of a step's log is its command."""
-    from cytoshift.cli.step import run_step
+    from cytoshift.cli.step import exit_with_step
 
-    raise SystemExit(run_step(name, list(options)))
+    exit_with_step(name, list(options))
 
 
 @main.command()

@@ -18,6 +18,7 @@ from tqdm import tqdm
 _HEARTBEAT_SECONDS = 60
 _SHARE_DONE = re.compile(r"INFO: (\d+)% done\n$")  # as a long step logs it
 _WARNING = re.compile(r"^WARNING: (.*)", re.MULTILINE)
+_BOOKKEEPING = ("write_", "finish", "all")
 _HINTS = {"fetch_cmdstan": " (1 GB, the first time)", "compile_model": " (a minute or two, the first time)"}
 
 
@@ -99,8 +100,9 @@ class Progress:
             self.done, self.total = fields["done"], fields["total"]
         elif event == LogEvent.JOB_ERROR and fields["jobid"] in self.running:
             self.failed.append(self.running.pop(fields["jobid"]))
-            self.note(f"FAILED {self._described(self.failed[-1])} {fields['rule_msg'] or ''}")
+            self._note_job("FAILED", self.failed[-1])
             if fields["rule_msg"]:
+                self.note(fields["rule_msg"])
                 self.errors.append(fields["rule_msg"])
         elif record.levelno >= logging.WARNING and fields.get("exception") != "RuleException":
             self.note(record.getMessage())
@@ -110,20 +112,21 @@ class Progress:
 
     def _start(self, number: int, job: Job) -> None:
         self.running[number] = job
-        self.note(f"started {self._described(job)}")
-        if job.rule not in self._seen_rules and job.log:
+        self._note_job("started", job)
+        if job.rule not in self._seen_rules and not job.rule.startswith(_BOOKKEEPING):
             self._seen_rules.add(job.rule)
             self._print_without_terminal(f"{self.done} of {self.total} jobs done; {job.name}{_HINTS.get(job.rule, '')}")
 
     def _finish(self, job: Job) -> None:
-        self.note(f"finished {self._described(job)}")
+        self.done += 1
+        self._note_job("finished", job)
         for warning in _WARNING.findall(job.logged()):
             if warning not in self._warned:
                 self._warned.add(warning)
                 self.say(f"Warning: {warning}")
 
-    def _described(self, job: Job) -> str:
-        return f"{job.log.stem if job.log else job.rule} ({self.done} of {self.total} jobs done before it)"
+    def _note_job(self, event: str, job: Job) -> None:
+        self.note(f"{event} {job.log.stem if job.log else job.rule} ({self.done} of {self.total} jobs done)")
 
     def _running_now(self) -> str:
         jobs = list(self.running.values())

@@ -15,6 +15,7 @@ from snakemake import cli as snakemake
 from snakemake.utils import update_config
 
 from cytoshift.cli.cluster import Queue
+from cytoshift.cli.local import fork_local_jobs
 from cytoshift.cli.progress import Progress
 from cytoshift.cli.step import FAILURES_ARE_SHOWN, FINISHED
 from cytoshift.config.file import read_config
@@ -103,8 +104,11 @@ def _run(config: Config, parser: ArgumentParser, arguments: Namespace, command: 
     paths = RunPaths(config.outdir)
     if not all(path.exists() for path in input_files(config)):
         check_config(config)  # Snakemake would name only the missing file, and not the other problems
-    check_outdir(plan_run(config, {}))
+    plan = plan_run(config, {})
+    check_outdir(plan)
     lock_outdir(paths)
+    if arguments.executor in (None, "local") and not (arguments.use_conda or arguments.software_deployment_method):
+        fork_local_jobs(plan)
     queue = Queue(paths.root, arguments)
     queue.cancel_all()  # what a run that died has left there
     remove_damaged_work(paths)
@@ -125,6 +129,7 @@ def _run(config: Config, parser: ArgumentParser, arguments: Namespace, command: 
         finally:
             progress.close()
             _cancel_timers()
+            kill_descendants()
         progress.note("The run succeeded." if succeeded else "The run did not finish.")
     if succeeded:
         return 0

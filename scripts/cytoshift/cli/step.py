@@ -18,7 +18,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from cytoshift.cli.steps import Input, Inputs, OptionalInput, Output
 from cytoshift.errors import UserError
@@ -39,13 +39,18 @@ _OPTION_KINDS: dict[object, dict[str, Any]] = {
     int: {"type": int, "required": True, "metavar": "NUMBER"},
 }
 
+# A short job is mostly imports, and would spend a quarter of its time looking for garbage among them.
+gc.set_threshold(200_000)
+
 log = logging.getLogger("cytoshift")
 
 
-def run_step(name: str, arguments: list[str]) -> int:
+def exit_with_step(name: str, arguments: list[str]) -> NoReturn:
+    raise SystemExit(_run_step(name, arguments))
+
+
+def _run_step(name: str, arguments: list[str]) -> int:
     end_with_the_run()
-    # A short job is mostly imports, and would spend a quarter of its time looking for garbage among them.
-    gc.set_threshold(200_000)
     saved = _read_settings(arguments)
     if "cache" in saved:
         os.environ.setdefault("CYTOSHIFT_CACHE", saved["cache"])

@@ -16,6 +16,9 @@ def kill_descendants() -> None:
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             process.kill()
+    for process in psutil.Process().children():
+        with suppress(psutil.Error):
+            process.wait(timeout=1)  # which also counts its CPU time as ours
 
 
 def end_with_the_run() -> None:
