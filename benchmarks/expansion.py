@@ -1,6 +1,7 @@
 """Error rates, power and speed of the test of clone sizes."""
 
 import resource
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,9 @@ def _against_truth(table, truth):
     }
 
 
-def _compare(cells, formula="~ condition"):
-    return compare_clone_sizes(cells, formula=formula, baseline={"condition": "before"})
+def _scored(cells, truth, formula="~ condition"):
+    analysis = analyse_clone_sizes(cells, formula=formula, baseline={"condition": "before"})
+    return _against_truth(analysis.effects, truth) | {"alarms": (analysis.null_checks["verdict"] == "inflated").any()}
 
 
 def simulated(data):
@@ -49,9 +51,9 @@ def simulated(data):
     for name, design in DESIGNS.items():
         keys, rows = {"n_clones": 500} | design, []
         formula = keys.pop("formula", "~ condition")
-        for seed in range(100 if keys["n_clones"] < 100 else 20):
+        for seed in range(2000, 2100 if keys["n_clones"] < 100 else 2020):
             study = simulate_clone_sizes(seed, **keys)
-            rows.append(_against_truth(_compare(study.cells, formula), study.truth))
+            rows.append(_scored(study.cells, study.truth, formula))
         yield {"design": name, **pd.DataFrame(rows).mean()}
 
 
@@ -76,8 +78,19 @@ def uneven(data):
             condition = np.where(sample < 3, "before", "after")
             cells = pd.DataFrame({"clone": clone.astype(str), "sample": sample.astype(str), "condition": condition})
             truth = pd.DataFrame({"clone": np.arange(500).astype(str), "log2_fold_change": lfc})
-            rows.append(_against_truth(_compare(cells), truth))
+            rows.append(_scored(cells, truth))
         yield {"noise": name, **pd.DataFrame(rows).mean()}
+
+
+def shallow(data):
+    """Nothing changes, and the samples of one condition have a thirtieth of the cells."""
+    rng = np.random.default_rng(2)
+    for replicates, sd in ((1, 0), (3, 0.4)):
+        rows = []
+        for seed in range(20):
+            cells, truth = simulate_clone_sizes(seed, n_clones=500, replicates=replicates, sd=sd, changing=0)
+            rows.append(_scored(cells[(cells["condition"] == "before") | (rng.random(len(cells)) < 1 / 30)], truth))
+        yield {"replicates": replicates, **pd.DataFrame(rows).mean().drop("power")}
 
 
 def celltag(data):
@@ -108,11 +121,12 @@ def celltag(data):
 def scale(data):
     """A million cells in 50,000 clones. Run it alone, for the memory's sake."""
     for replicates, formula in ((3, "~ condition"), (25, PAIRED)):
-        cells = simulate_clone_sizes(n_clones=50_000, replicates=replicates, cells_per_clone=4.6 / replicates).cells
+        cells = simulate_clone_sizes(n_clones=50_000, replicates=replicates, cells_per_clone=5.7 / replicates).cells
         seconds, _ = timed(analyse_clone_sizes, cells, formula=formula)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         yield {"cells": len(cells), "samples": 2 * replicates, "CPU seconds": seconds, "peak GB": peak}
 
 
 if __name__ == "__main__":
-    main(__doc__, [simulated, uneven, celltag, scale])
+    warnings.simplefilter("ignore", UserWarning)
+    main(__doc__, [simulated, uneven, shallow, celltag, scale])

@@ -1,6 +1,7 @@
 """Error rates, power and speed of the tests of fates."""
 
 import resource
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -172,11 +173,10 @@ def scale(data):
     clone = rng.choice(50_000, 10**6, p=rng.dirichlet(np.full(50_000, 1.0)))
     labels = {"clone": clone, "cell_type": rng.choice(50, 10**6, p=shares), "sample": rng.integers(20, size=10**6)}
     cells = pd.DataFrame({name: name + pd.Series(codes).astype(str) for name, codes in labels.items()})
-    for function in (compare_fates, analyse_fates):
-        seconds, _ = timed(function, cells, **KEYS)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        yield {"function": function.__name__, "CPU seconds": seconds, "peak GB": peak}
+    seconds, _ = timed(analyse_fates, cells, **KEYS)
+    yield {"CPU seconds": seconds, "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
     main(__doc__, [null, power, bystanders, alterations, scale])

@@ -52,6 +52,7 @@ def test_one_sample_a_condition_gives_the_binomial_test_and_says_so():
     assert list(table["pvalue"][:4]) == pytest.approx(exact, rel=0.2)
     assert set(table["noise"]) == {"counting noise only"}
     assert list(np.sign(table["log2_fold_change"][:4])) == [1, 1, 1, -1]
+    assert list(np.isinf(table["upper"][:4])) == [True, False, False, False]
 
 
 def test_replicates_that_vary_hold_the_fdr_and_find_eightfold_changes():
@@ -69,6 +70,14 @@ def test_a_third_of_the_clones_growing_does_not_shrink_the_rest():
     study = cytoshift.simulate_clone_sizes(n_clones=300, changing=0.33, lfc=3)
     table = cytoshift.compare_clone_sizes(study.cells, formula="~ condition")
     assert abs(table["log2_fold_change"][study.truth["log2_fold_change"] == 0].mean()) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore:There are no replicates")
+def test_a_shallow_sample_does_not_make_its_few_clones_look_grown():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.outer(rng.lognormal(3, 0.7, 500), [1, 0.02]))
+    table = cytoshift.compare_clone_sizes(cells_from(counts, condition=["a", "b"]), formula="~ condition")
+    assert (table["pvalue"] < 0.05).mean() < 0.05 and not table["significant"].any()
 
 
 def test_pairing_finds_what_differences_between_donors_hide():

@@ -97,6 +97,8 @@ class ExpansionFacts(TypedDict):
     clones: int
     depth: int  # the cells at which diversity and overlap are compared
     dispersion: float | None  # the typical clone's, where there are replicates
+    # For each comparison, the log2 change in the typical clone's share of the cells; None where none was tested.
+    typical_changes: list[float | None]
     notes: list[str]
     warnings: list[str]  # those of the notes that cast doubt on the analysis
 
@@ -105,7 +107,7 @@ class ExpansionFacts(TypedDict):
 class ExpansionAnalysis(Bundle):
     effects: pd.DataFrame
     sizes: pd.DataFrame
-    samples: pd.DataFrame  # the formula's covariates, indexed by sample
+    samples: pd.DataFrame  # the formula's covariates, indexed by sample in the order to show them
     diversity: pd.DataFrame
     overlap: pd.DataFrame
     null_checks: pd.DataFrame

@@ -1,5 +1,6 @@
 """Lineage studies with a known truth: clones that favour a cell type, and clones that grow or shrink."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import softmax
 
 from cytoshift import limits
 from cytoshift.config.fate_simulation import ExpansionParameters, FateParameters
+from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.seeds import generator
 
 _LOG_DEPTH_SD = 0.3
@@ -57,7 +59,7 @@ def simulate_clone_sizes(seed: int = 1, **keys: Any) -> SimulatedExpansion:
     parameters, rng = ExpansionParameters.parse(keys, "simulate_clone_sizes"), generator(seed, "clone sizes")
     clones, replicates = parameters.n_clones, parameters.replicates
     after = np.repeat([0, 1], replicates)
-    donor = np.tile(np.arange(replicates), 2) if parameters.donor_sd else np.arange(2 * replicates)
+    donor = np.tile(np.arange(replicates), 2) if parameters.donor_sd and replicates > 1 else np.arange(2 * replicates)
     changed = rng.permutation(clones) < round(parameters.changing * clones)
     lfc = np.where(changed, rng.choice(parameters.lfc, clones), 0.0)
 
@@ -77,6 +79,30 @@ def simulate_clone_sizes(seed: int = 1, **keys: Any) -> SimulatedExpansion:
         "clone": names[clone],
     }
     return SimulatedExpansion(_cells(cells), pd.DataFrame({"clone": names, "log2_fold_change": lfc}))
+
+
+def write_fates(study: SimulatedFates, folder: Path) -> dict[str, Any]:
+    """Returns the `fates` section that analyses it."""
+    for name, table in study._asdict().items():
+        write_tsv(folder / f"{name}.tsv", table)
+    section: dict[str, Any] = {"cells": str(folder / "cells.tsv"), "covariates": ["sample"]}
+    if study.alterations["alteration"].duplicated().any():
+        section["alterations"] = str(folder / "alterations.tsv")
+    if study.cells["clone"].str.startswith("control").any():
+        section["controls"] = ["control*"]
+    return section
+
+
+def write_expansion(study: SimulatedExpansion, folder: Path) -> dict[str, Any]:
+    """Returns the `expansion` section that analyses it."""
+    write_tsv(folder / "cells.tsv", study.cells.astype({"condition": str}))
+    write_tsv(folder / "truth.tsv", study.truth)
+    paired = study.cells["donor"].nunique() < study.cells["sample"].nunique()
+    return {
+        "cells": str(folder / "cells.tsv"),
+        "formula": "~ condition + (1 | donor)" if paired else "~ condition",
+        "baseline": {"condition": "before"},
+    }
 
 
 def _numbered(stem: str, count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cytoshift.composition.design.contrasts import Contrast
+from cytoshift.composition.design.contrasts import Contrast, level_orders
 from cytoshift.config.expansion import ExpansionOptions
 from cytoshift.fates.checks import verdict_table
 from cytoshift.fates.expansion.checks import null_pvalues
@@ -23,12 +23,14 @@ _FEWEST_CLONES = 3  # of fewer, none is typical
 def analyse(sizes: CloneSizes, options: ExpansionOptions, seed: int, fdr: float) -> ExpansionAnalysis:
     tables = [_untested(sizes, contrast) for contrast in sizes.contrasts]
     tests = []
+    typical_changes: list[float | None] = [None] * len(tables)
     for layout in lay_out(sizes.design, sizes.contrasts):
         tested, test = _size_test(sizes.counts, layout, options.min_cells)
         for place, contrast in layout.contrasts.items():
             tables[place]["status"] = np.where(tested, "too few clones", "fewer cells than min_cells")
             if test is not None:
                 _fill(tables[place], tested, test.changes(contrast), test.counting_only, fdr)
+                typical_changes[place] = float(contrast @ test.typical_log_share / np.log(2))
         if test is not None:
             tests.append(test)
 
@@ -43,13 +45,14 @@ def analyse(sizes: CloneSizes, options: ExpansionOptions, seed: int, fdr: float)
         clones=len(sizes.names),
         depth=depth,
         dispersion=tests[0].typical_dispersion() if tests else None,
+        typical_changes=typical_changes,
         notes=sizes.notes,
         warnings=sizes.warnings,
     )
     return ExpansionAnalysis(
         effects=pd.concat(tables, ignore_index=True),
         sizes=_sizes_table(sizes),
-        samples=sizes.design.table(sizes.samples),
+        samples=_samples_table(sizes, options),
         diversity=diversity,
         overlap=overlap_table(sizes.counts, sizes.samples, depth),
         null_checks=verdict_table(null_pvalues(tests[0], rng) if tests else {}),
@@ -89,6 +92,16 @@ def _fill(table: pd.DataFrame, tested: np.ndarray, changes: Changes, counting_on
     shown = ~np.isnan(changes.pvalue)
     table.loc[tested, "status"] = np.where(shown, "tested", "no cell in the samples that are compared")
     table.loc[tested, "noise"] = np.select([~shown, counting_only], ["", COUNTING_ONLY], REPLICATES)
+
+
+def _samples_table(sizes: CloneSizes, options: ExpansionOptions) -> pd.DataFrame:
+    """In the order of the covariates' levels. A baseline in mid-course keeps its place."""
+    orders = level_orders(sizes.design, options.model_copy(update={"baseline": {}}))
+    ranks = [
+        np.argsort(orders[name])[own.values] if name in orders else own.values
+        for name, own in sizes.design.covariates.items()
+    ]
+    return sizes.design.table(sizes.samples).iloc[np.lexsort(ranks[::-1])]
 
 
 def _sizes_table(sizes: CloneSizes) -> pd.DataFrame:

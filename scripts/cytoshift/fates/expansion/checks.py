@@ -13,7 +13,7 @@ _MOST_CLONES = 3000
 
 def null_pvalues(test: SizeTest, rng: np.random.Generator) -> dict[str, np.ndarray]:
     counts, layout = test.counts[rng.permutation(len(test.counts))[:_MOST_CLONES]], test.layout
-    checks = {REDRAW_CHECK: _redrawn(counts, test.depths.log_depth, layout, rng), SPLIT_CHECK: np.empty(0)}
+    checks = {REDRAW_CHECK: _redrawn(counts, test.depths.log_depth, layout, rng)}
     if layout.spare_replicates >= 2:
         checks[SPLIT_CHECK] = _split_at_random(counts, layout, rng)
     return checks

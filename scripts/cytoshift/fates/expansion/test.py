@@ -16,6 +16,7 @@ _GRID = np.r_[_POISSON, DISPERSIONS]
 # Variances, and the inverse of the test statistic, are nearly linear in the dispersion, so a few fits give them all.
 _FITTED = np.r_[_POISSON, 0.06, 0.5, 4, DISPERSIONS[-1]]
 _BETWEEN_FITS = np.array([np.interp(_GRID, _FITTED, node) for node in np.eye(len(_FITTED))])
+_NO_CELL = 0.05  # the ridge keeps a fitted mean just above zero
 # Clones without replicates borrow the others' dispersions, if there are this many others or this share of all.
 _ENOUGH_CLONES, _ENOUGH_SHARE = 50, 0.2
 
@@ -35,6 +36,7 @@ class SizeTest:
     def __init__(self, counts: np.ndarray, small: np.ndarray, layout: Layout) -> None:
         self.counts, self.layout = counts, layout
         self.depths = typical_depths(counts, small, layout)
+        self.typical_log_share = self.depths.log_depth - np.log(np.maximum(counts.sum(0) + small, 1))
         full = self._regression(layout.design)
         self.fitted = fit_clones(counts, full, _POISSON).means
 
@@ -70,6 +72,10 @@ class SizeTest:
         variance = (self.weights * (scale**2 * fits.last_variance @ _BETWEEN_FITS)).sum(1) + of_typical
         width = CRITICAL * np.sqrt(variance)
         changes = Changes(estimate, estimate - width, estimate + width, np.minimum(pvalue, 1))
+        # With no cell on one side of the contrast, no change is too large.
+        least_weight = 1e-6 * np.abs(contrast).max()
+        changes.lower[self.fitted @ (contrast > least_weight) < _NO_CELL] = -np.inf
+        changes.upper[self.fitted @ (contrast < -least_weight) < _NO_CELL] = np.inf
         for values in changes:
             values[fits.last_variance[:, 0] * RIDGE > 0.1] = np.nan  # only the ridge holds the coefficient
         return changes

@@ -14,7 +14,9 @@ _DISPERSION = 0.1  # only sets the weights: past 10 cells a sample, a clone gain
 # A clone counts half at this many times the median clone's squared change. At first all count. The strict value then
 # finds the unchanged majority, even if a third of the clones moved one way, and the lenient one takes it all back in.
 _ALL, _STRICT, _LENIENT = np.inf, 1.0, 6.0
-_MEDIAN_SQUARED_DEVIATE = 0.455
+# Nor is a change within counting noise held against it. In a shallow sample most clones have no cell, and every
+# clone that has one would otherwise pass for changed.
+_BEYOND_COUNTING_NOISE = 8.0
 _SPARE_CELLS = 0.5  # keeps an empty sample's depth above zero
 _MOST_ROUNDS = 40
 _LOST_EFFICIENCY = 1.5  # of the variance, by weights that depend on the data
@@ -35,17 +37,22 @@ def typical_depths(counts: np.ndarray, small: np.ndarray, layout: Layout) -> Dep
     totals, small_totals = block_totals(counts), block_totals(small)
     # What the squared projection on the design comes to by chance, over the blocks that a clone is seen in.
     by_chance = np.maximum((totals > 0) @ (layout.design**2).sum(1), 1e-9)
+
+    def squared_change(standardised: np.ndarray) -> np.ndarray:
+        return ((standardised @ layout.design) ** 2).sum(1) / by_chance
+
+    roots = np.sqrt(counts + 3 / 8)  # Anscombe's, whose counting noise has an SD of a half
     depth, unchanged = counts.sum(0) + small + _SPARE_CELLS, np.ones(len(counts))
     for half_weight_at in (_ALL, _STRICT, _LENIENT):
         for _ in range(_MOST_ROUNDS):
             share = depth / block_totals(depth)
             mean = totals * share
             residual = counts - mean
-            standardised = residual / np.sqrt(np.maximum(mean * (1 + _DISPERSION * mean), 1e-12))
-            change = ((standardised @ layout.design) ** 2).sum(1) / by_chance
+            change = squared_change(residual / np.sqrt(np.maximum(mean * (1 + _DISPERSION * mean), 1e-12)))
             counted = unchanged if half_weight_at == _LENIENT else np.ones(len(counts))
-            usual = max(np.quantile(change, 0.5, weights=counted, method="inverted_cdf"), _MEDIAN_SQUARED_DEVIATE / 2)
-            unchanged = 1 / (1 + (change / (half_weight_at * usual)) ** 3)
+            usual = max(np.quantile(change, 0.5, weights=counted, method="inverted_cdf"), 1e-9)
+            by_counting = squared_change(2 * (roots - np.sqrt(mean + 3 / 8))) / _BEYOND_COUNTING_NOISE
+            unchanged = 1 / (1 + np.minimum(change / (half_weight_at * usual), by_counting) ** 3)
 
             weight = unchanged[:, None] / (1 + _DISPERSION * mean)
             seen = (weight * counts).sum(0) + small + _SPARE_CELLS

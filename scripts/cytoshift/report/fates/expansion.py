@@ -36,8 +36,8 @@ def expansion_section(result: ExpansionAnalysis) -> Section:
 
 
 def _shown_samples(result: ExpansionAnalysis) -> tuple[list[str], str]:
-    """Grouped by their covariates; and a sentence for the caption, if some had to be left out."""
-    samples = list(result.samples.sort_values(list(result.samples), kind="stable").index)
+    """The samples, and a sentence for the caption, if some had to be left out."""
+    samples = list(result.samples.index)
     if len(samples) <= _MOST_SAMPLES:
         return samples, ""
     spread = np.linspace(0, len(samples) - 1, _MOST_SAMPLES).round().astype(int)

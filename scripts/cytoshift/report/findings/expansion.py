@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
-from cytoshift.report.findings.fates import checks_in_words
-from cytoshift.report.findings.words import Answer, Finding, counted, listing, percent, threshold_in_words
+from cytoshift.report.findings.fates import checks_in_words, named
+from cytoshift.report.findings.words import (
+    LISTED,
+    Answer,
+    Finding,
+    change_in_words,
+    counted,
+    listing,
+    percent,
+    threshold_in_words,
+)
 from cytoshift.results.expansion import COUNTING_ONLY, COUNTING_ONLY_WARNING, SPLIT_CHECK, ExpansionAnalysis
 
 if TYPE_CHECKING:
@@ -14,6 +24,7 @@ if TYPE_CHECKING:
 
 HEADING = "Clones that grew or shrank"
 _ROWS = 30
+_NEEDS_ITS_TERM = re.compile(r"(?i)[\d\W]+|.|yes|no|true|false")  # levels that mean nothing alone
 
 
 def comparisons(result: ExpansionAnalysis) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -25,8 +36,10 @@ def comparisons(result: ExpansionAnalysis) -> Iterator[tuple[str, pd.DataFrame]]
             said = f"in the interaction {term} ({level} against {baseline})"
         elif result.samples[term].dtype.kind == "f":
             said = f"for each further {level.removeprefix('per ')} of {term}"
+        elif _NEEDS_ITS_TERM.fullmatch(level):
+            said = f"at {term} {level} than at {baseline}"
         else:
-            said = f"at {term} {level} than at {term} {baseline}"
+            said = f"in {level} than in {baseline}"
         yield (f"{said}, where {within}" if within else said), rows
 
 
@@ -39,8 +52,8 @@ def expansion_answer(result: ExpansionAnalysis) -> Answer:
     if unassigned := diversity["cells_without_clone"].sum():
         study.append(f"Without a clone, and left out: {counted(unassigned, 'cell')}.")
     findings, rows = [], []
-    for comparison, table in comparisons(result):
-        findings.append(_verdict(comparison, table))
+    for (comparison, table), typical in zip(comparisons(result), facts["typical_changes"], strict=True):
+        findings.append(" ".join([_verdict(comparison, table), *_of_shares(table, typical)]))
         rows += [
             _row(comparison, row) for row in table[table["significant"]].nsmallest(_ROWS, "pvalue").to_dict("records")
         ]
@@ -68,12 +81,29 @@ def _verdict(comparison: str, table: pd.DataFrame) -> str:
     )
 
 
-def _row(comparison: str, row: dict) -> Finding:
+def _of_shares(table: pd.DataFrame, typical: float | None) -> list[str]:
+    """Where a few clones take over, a change against the typical clone is far from the change in share."""
+    if typical is None or abs(typical) < 1 or not table["significant"].any():
+        return []
+    said = [f"The typical clone's share of the cells is {change_in_words(typical)}."]
+    grown = table[table["significant"] & (table["log2_fold_change"] > 0)]
+    if losing := (grown["log2_fold_change"] + typical < 0).sum():
+        said.append(f"So {losing:,} of the larger ones only lost less of their share than it did.")
+    leading = grown[grown["share_in_level"] > grown["share_in_baseline"]].nlargest(LISTED, "share_in_level")
+    if leading["share_in_level"].sum() > 0.5:
+        before, after = (percent(leading[f"share_in_{side}"].sum()) for side in ("baseline", "level"))
+        said.append(
+            f"Taking over, from {before} of the cells to {after}: {listing(list(map(named, leading['clone'])))}."
+        )
+    return said
+
+
+def _row(comparison: str, row: Mapping[str, Any]) -> Finding:
     note = f"{row['cells']:,} cells in all"
     if row["share_in_level"] >= 0 and row["share_in_baseline"] >= 0:
         note = f"{percent(row['share_in_level'])} of the cells in clones, against {percent(row['share_in_baseline'])}"
     estimate = (row["log2_fold_change"], row["lower"], row["upper"], row["p_adjusted"])
-    return Finding(f"Size of {row['clone']}", comparison, *estimate, note=note)
+    return Finding(f"Size of {named(row['clone'])}", comparison, *estimate, note=note)
 
 
 def _of_diversity(result: ExpansionAnalysis) -> list[str]:

@@ -45,6 +45,17 @@ def checks_in_words(checks: pd.DataFrame) -> list[str]:
     return [f"Tests where nothing should be found ({'; '.join(outcomes)})."] if outcomes else []
 
 
+def named(clone: str) -> str:
+    """A bare number would read as an amount."""
+    return f"clone {clone}" if clone.isdigit() else clone
+
+
+def _about(expected: float) -> str:
+    if expected < 0.1:
+        return "under 0.1"
+    return f"{expected:.1f}" if expected < 100 else f"{expected:,.0f}"
+
+
 def strongest(table: pd.DataFrame) -> pd.DataFrame:
     """By the evidence. Favouring a type comes before avoiding one, which mostly follows from it."""
     ranked = table.dropna(subset="pvalue").assign(avoids=lambda own: own["significant"] & (own["log2_odds_ratio"] < 0))
@@ -61,6 +72,11 @@ def _study(result: FateAnalysis) -> list[str]:
         f"{counted(facts['cells'], 'cell')}, {counted(len(facts['types']), 'cell type')} and "
         f"{counted(len(result.clones), clone)}. Each {clone} was compared with {facts['against']} {within}."
     ]
+    if facts["set_aside"]:
+        study.append(
+            f"The comparison leaves out the {facts['set_aside']:,} cells of plainly biased {clone}s, which would make "
+            "the rest look biased the other way."
+        )
     if facts["without_type"]:
         study.append(f"Left out for having no cell type: {counted(facts['without_type'], 'cell')}.")
     if facts["without_clone"]:
@@ -98,15 +114,16 @@ def _of_alterations(result: FateAnalysis) -> list[str]:
         return [f"No {alteration} could be tested, most often for this reason: {table['status'].mode()[0]}."]
     found = list(strongest(table[table["significant"]])["alteration"].unique())
     how = "With the cells of each target's guides pooled" if alteration == "target" else "With clones as the replicates"
-    named = f": {listing(found)}" if found else ""
-    return [f"{how}, {len(found):,} of {counted(tested, alteration)} shifted the mix of cell types{named}."]
+    which = f": {listing(found)}" if found else ""
+    return [f"{how}, {len(found):,} of {counted(tested, alteration)} shifted the mix of cell types{which}."]
 
 
 def _of_coupling(coupling: pd.DataFrame) -> list[str]:
     found, said = coupling[coupling["significant"].astype(bool)].sort_values("pvalue"), []
     for often, rows in (("more", found["log2_ratio"] > 0), ("less", found["log2_ratio"] < 0)):
         pairs = [
-            f"{row.cell_type} with {row.other_type} ({row.shared_clones:,} clones, against {row.expected_clones:,.1f})"
+            f"{row.cell_type} with {row.other_type} "
+            f"({counted(row.shared_clones, 'clone')}, against {_about(row.expected_clones)})"
             for row in found[rows].itertuples()
         ]
         if pairs:
@@ -118,10 +135,10 @@ def _rows(table: pd.DataFrame, header: str, result: FateAnalysis) -> list[Findin
     others = "the controls" if result.facts["against"] == "the controls" else "other cells"
     rows = []
     for row in strongest(table[table["significant"]]).head(_ROWS).to_dict("records"):
-        name, cells = row[header], "its"
+        name, cells = named(row[header]), "its"
         if header == "alteration":
-            name, cells = f"the {counted(row['n_clones'], nouns(result)[0])} of {name}", "their"
-        note = f"{row['observed']:,} of {cells} {row['n1']:,} cells, where {row['expected']:,.1f} were expected"
+            name, cells = f"the {counted(row['n_clones'], nouns(result)[0])} of {row[header]}", "their"
+        note = f"{row['observed']:,} of {cells} {row['n1']:,} cells, where {_about(row['expected'])} were expected"
         estimate = (row["log2_odds_ratio"], row["lower"], row["upper"], row["p_adjusted"])
         rows.append(Finding(f"Odds of being {row['cell_type']}", f"in {name} than in {others}", *estimate, note=note))
     return rows
@@ -157,9 +174,4 @@ def _limits(result: FateAnalysis) -> list[str]:
         limits.append(f"Half of the tested {clone}s have {size:.0f} cells or fewer, which can hide even a strong bias.")
     if facts["against"] == "the cells of other clones":
         limits.append(f"Cells without a {clone} have another mix of types, as when some types lose their barcodes.")
-    if facts["set_aside"]:
-        limits.append(
-            f"No {clone} was compared with the {facts['set_aside']:,} cells of the most plainly biased ones, which "
-            "would make the rest look biased the other way."
-        )
     return limits + facts["notes"]
