@@ -35,9 +35,9 @@ class TagCounts:
     tag_ids: pd.Index  # the same, unless a list of features gives both names and IDs
 
 
-def _summed(cell: np.ndarray, tag: np.ndarray, umis: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    places = cell.astype(np.int32, copy=False), tag.astype(np.int32, copy=False)
-    counts = sparse.csr_array((umis.astype(np.int32, copy=False), places), shape=shape)
+def _summed(slabs: Iterable[Entries], shape: tuple[int, int]) -> sparse.csr_array:
+    cell, tag, umis = (np.concatenate(own, dtype=np.int32, casting="unsafe") for own in zip(*slabs, strict=True))
+    counts = sparse.csr_array((umis, (cell, tag)), shape=shape)
     counts.eliminate_zeros()
     return counts
 
@@ -53,7 +53,7 @@ def tag_names(matrix: Matrix, by_id: bool = False) -> pd.Index:
 
 
 def counts_of_matrix(matrix: Matrix, by_id: bool = False) -> TagCounts:
-    umis = _summed(*map(np.concatenate, zip(*matrix.slabs(), strict=True)), matrix.shape)
+    umis = _summed(matrix.slabs(), matrix.shape)
     cells = ListedCells(matrix.barcodes, matrix.library, matrix.names, matrix.source)
     return TagCounts(umis, cells, tag_names(matrix, by_id), pd.Index(matrix.genes["id"]))
 
@@ -66,7 +66,7 @@ def on_cells(parts: Sequence[tuple[TagCounts, np.ndarray]], cells: ListedCells) 
     for counts, place in parts:
         own = counts.umis[np.flatnonzero(place >= 0)].tocoo()
         slabs.append(Entries(place[place >= 0][own.row], features.index.get_indexer(counts.tags)[own.col], own.data))
-    umis = _summed(*map(np.concatenate, zip(*slabs, strict=True)), (len(cells.barcodes), len(features)))
+    umis = _summed(slabs, (len(cells.barcodes), len(features)))
     return TagCounts(umis, cells, features.index, pd.Index(features))
 
 
@@ -118,7 +118,7 @@ def _counts_of_long_table(
     else:
         umis = _whole_numbers(table, [umi])[:, 0]
     cells = ListedCells(pd.Index(names), library, libraries, table.source)
-    return TagCounts(_summed(cell_code, tag, umis, (len(names), len(tags))), cells, pd.Index(tags), pd.Index(tags))
+    return TagCounts(_summed([Entries(cell_code, tag, umis)], (len(names), len(tags))), cells, pd.Index(tags), pd.Index(tags))
 
 
 def _counts_of_wide_table(table: Table, cell_column: str, known_cells: pd.Index | None) -> TagCounts:
