@@ -29,7 +29,8 @@ class Entries(NamedTuple):
 def select_entries(counts: sparse.csr_array) -> tuple[Entries, np.ndarray]:
     """Also gives the place of each among the stored entries of `counts`."""
     single = counts.data == 1
-    stride = max(np.count_nonzero(single) // _SAMPLED_SINGLES, 1)
+    n_singles = int(np.count_nonzero(single))
+    stride = max(n_singles // _SAMPLED_SINGLES, 1)
     chosen = ~single
     chosen[::stride] = True
     places = np.flatnonzero(chosen)
@@ -44,7 +45,7 @@ def select_entries(counts: sparse.csr_array) -> tuple[Entries, np.ndarray]:
         COLUMN_OF_COUNT[np.minimum(umis, LARGEST_COUNT)],
         np.diff(counts.indptr - starts),
         (entries_by_tag - np.bincount(tag, minlength=len(shown)))[shown],
-        np.count_nonzero(single) / max(np.count_nonzero(umis == 1), 1),
+        n_singles / max(int(np.count_nonzero(umis == 1)), 1),
     )
     return entries, places
 

@@ -98,7 +98,7 @@ def _parents_across_cells(counts: sparse.csr_array, letters: np.ndarray, suspect
     )
     present = np.argsort(-umis, kind="stable")[: np.count_nonzero(cells)]
     letters = letters[present]
-    multipliers = np.random.default_rng(0).integers(2**63, size=letters.shape[1], dtype=np.uint64)
+    multipliers = np.random.default_rng(0).integers(2**63, size=(letters.shape[1],), dtype=np.uint64)
     whole = sum(column * multiplier for column, multiplier in zip(letters.T, multipliers, strict=True))
     best = np.arange(len(present))
     for column, multiplier in zip(letters.T, multipliers, strict=True):
