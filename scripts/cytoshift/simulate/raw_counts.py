@@ -31,7 +31,7 @@ class SimulatedGuides(NamedTuple):
 
 class SimulatedBarcodes(NamedTuple):
     umis: pd.DataFrame  # cell, barcode and umis
-    truth: pd.DataFrame  # cell, clone and doublet. A doublet's clone is its first cell's
+    truth: pd.DataFrame  # cell, clone (a doublet's first), doublet, and seen: whether it shows a barcode of its own
 
 
 def simulate_guides(seed: int = 1, **keys: Any) -> SimulatedGuides:
@@ -57,8 +57,9 @@ def _guides(parameters: GuideParameters, seed: int) -> SimulatedGuides:
 def _barcodes(parameters: LineageParameters, seed: int) -> SimulatedBarcodes:
     rng, cells = generator(seed, "barcodes"), numbered("cell", parameters.cells)
     clone = draw_lineages(len(cells), parameters, rng)
-    umis, doublet = count_barcodes(clone, parameters, rng)
-    truth = pd.DataFrame({"cell": cells, "clone": numbered("lineage", parameters.n_clones)[clone], "doublet": doublet})
+    umis, doublet, seen = count_barcodes(clone, parameters, rng)
+    names = numbered("lineage", parameters.n_clones)[clone]
+    truth = pd.DataFrame({"cell": cells, "clone": names, "doublet": doublet, "seen": seen})
     return SimulatedBarcodes(umis.assign(cell=cells[umis["cell"]]), truth)
 
 

@@ -18,6 +18,12 @@ class Carried(NamedTuple):
     tag: np.ndarray
 
 
+class BarcodeCounts(NamedTuple):
+    umis: pd.DataFrame  # cell (by number), barcode and umis
+    doublet: np.ndarray
+    seen: np.ndarray  # whether the cell shows any barcode that it holds
+
+
 def draw_guides(n_cells: int, parameters: GuideParameters, rng: np.random.Generator) -> Carried:
     """Cells were selected for carrying a guide, but some that carry none slip through."""
     number = 1 + rng.poisson(parameters.guides_per_cell - 1, n_cells)
@@ -56,10 +62,7 @@ def draw_lineages(n_cells: int, parameters: LineageParameters, rng: np.random.Ge
     return _from_library(parameters.n_clones, parameters.size_spread, n_cells, rng)
 
 
-def count_barcodes(
-    clone: np.ndarray, parameters: LineageParameters, rng: np.random.Generator
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """A table of cell (by number), barcode and umis, and which cells are doublets. A cell of clone -1 has none."""
+def count_barcodes(clone: np.ndarray, parameters: LineageParameters, rng: np.random.Generator) -> BarcodeCounts:
     n_cells, n_clones = len(clone), clone.max() + 1
     owner = np.repeat(np.arange(n_clones), 1 + rng.poisson(parameters.barcodes_per_clone - 1, n_clones))
     n_library = parameters.library_size or 20 * len(owner)
@@ -69,11 +72,11 @@ def count_barcodes(
     doublet = rng.random(n_cells) < parameters.doublets
     droplet = np.r_[np.arange(n_cells), np.flatnonzero(doublet)]
     inside = np.r_[clone, rng.choice(clone, doublet.sum())]
-    droplet, inside = droplet[inside >= 0], inside[inside >= 0]
     held = barcodes_of[inside].tocoo()
     caught = rng.random(held.nnz) >= parameters.dropout
     carried = Carried(droplet[held.row[caught]], held.col[caught])
-    counts = count_umis(carried, (n_cells, len(used)), parameters, rng).tocoo()
+    by_cell = count_umis(carried, (n_cells, len(used)), parameters, rng)
+    counts, counts_of_carried = by_cell.tocoo(), by_cell[carried.cell, carried.tag]
 
     sequences = rng.integers(4, size=(len(used), parameters.barcode_length), dtype=np.uint8)
     misread_umis = rng.binomial(counts.data, parameters.misreads)
@@ -86,7 +89,8 @@ def count_barcodes(
     read = sparse.csr_array((np.r_[counts.data - misread_umis, np.ones(len(source), int)], places))
     read.eliminate_zeros()
     rows = read.tocoo()
-    return pd.DataFrame({"cell": rows.row, "barcode": names[rows.col], "umis": rows.data}), doublet
+    table = pd.DataFrame({"cell": rows.row, "barcode": names[rows.col], "umis": rows.data})
+    return BarcodeCounts(table, doublet, np.bincount(carried.cell, counts_of_carried, n_cells) > 0)
 
 
 def _spelt(sequences: np.ndarray) -> np.ndarray:

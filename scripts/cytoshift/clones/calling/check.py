@@ -21,5 +21,7 @@ def try_calling(matrix: Matrix, settings: CallingJob, source: Source) -> TrialCa
     rule = f"from {calls.min_umis:,} UMIs on" if calls.min_umis else "with a model of the stray UMIs"
     lines = [f"Will call {what} from {raw.counts.cells.source}, {rule}.", *raw.notes]
     if calls.unusable_libraries:
-        lines.append(f"The libraries {examples(calls.unusable_libraries)} hold no usable signal, and will get no {what}.")
+        lines.append(
+            f"The libraries {examples(calls.unusable_libraries)} hold no usable signal, and will get no {what}."
+        )
     return TrialCalls(Table.from_frame(calls.assignments, f"the called {what}"), lines)

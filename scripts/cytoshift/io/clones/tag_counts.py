@@ -118,7 +118,9 @@ def _counts_of_long_table(
     else:
         umis = _whole_numbers(table, [umi])[:, 0]
     cells = ListedCells(pd.Index(names), library, libraries, table.source)
-    return TagCounts(_summed([Entries(cell_code, tag, umis)], (len(names), len(tags))), cells, pd.Index(tags), pd.Index(tags))
+    return TagCounts(
+        _summed([Entries(cell_code, tag, umis)], (len(names), len(tags))), cells, pd.Index(tags), pd.Index(tags)
+    )
 
 
 def _counts_of_wide_table(table: Table, cell_column: str, known_cells: pd.Index | None) -> TagCounts:

@@ -25,7 +25,9 @@ def calling_section(calling: CallingResult) -> Section:
     if guides:
         troubled_first = calling.groups.assign(ok=calling.groups["status"] == declared.GUIDE_OK)
         rows = troubled_first.sort_values(["ok", "cells"], kind="stable").drop(columns="ok")
-        groups = _table(declared.CALLED_GUIDES, "Each guide", "Those with a problem or with few cells come first.", rows)
+        groups = _table(
+            declared.CALLED_GUIDES, "Each guide", "Those with a problem or with few cells come first.", rows
+        )
     else:
         groups = _table(declared.CALLED_CLONES, "Each clone", "The largest come first.", calling.groups)
     libraries = _table(
@@ -47,7 +49,14 @@ def calling_section(calling: CallingResult) -> Section:
 def _table(table: ResultTable, title: str, caption: str, rows: pd.DataFrame, shares: Sequence[str] = ()) -> Table:
     lacks = f"The rows after the first {_MOST_ROWS:,} are in clones/{table.file}." if len(rows) > _MOST_ROWS else ""
     return Table(
-        table.name, title, caption, rows[:_MOST_ROWS], table.columns, names=[rows.columns[0]], shares=shares, lacks=lacks
+        table.name,
+        title,
+        caption,
+        rows[:_MOST_ROWS],
+        table.columns,
+        names=[rows.columns[0]],
+        shares=shares,
+        lacks=lacks,
     )
 
 
@@ -79,7 +88,9 @@ def _cells_chart(calling: CallingResult, tag: str, group: str) -> Chart:
     heights = np.r_[cells[:last], cells[last:].sum()]
     labels = [*map(str, range(last)), f"{last}+"]
     title, place = f"{tag.capitalize()}s in the cell", np.arange(last + 1)
-    bars = Boxes(place - 0.4, place + 0.4, 0, heights, pd.DataFrame({title: labels, "Cells": heights}), colour=colour(0))
+    bars = Boxes(
+        place - 0.4, place + 0.4, 0, heights, pd.DataFrame({title: labels, "Cells": heights}), colour=colour(0)
+    )
     across = names_across(labels, title) if last < _MOST_BARS else Axis(title)
 
     sizes = np.sort(calling.groups["cells"].to_numpy())[::-1]

@@ -66,9 +66,13 @@ def _alarms(calling: CallingResult, tag: str) -> list[str]:
                 "effects look smaller than they are."
             )
         if (share := calling.assigned_cells / sum(calling.cells_with)) < _FEW_ASSIGNED:
-            alarms.append(f"Only {percent(share)} of the cells have a guide. Unless that is by design, capture was poor.")
+            alarms.append(
+                f"Only {percent(share)} of the cells have a guide. Unless that is by design, capture was poor."
+            )
         if (share := (calling.groups["cells"] == 0).mean()) > _MANY_FAILED:
-            alarms.append(f"{percent(share)} of the guides are in no cell. Check that the list of guides is this screen's.")
+            alarms.append(
+                f"{percent(share)} of the guides are in no cell. Check that the list of guides is this screen's."
+            )
     return alarms
 
 
