@@ -73,7 +73,7 @@ def errors(called, truth):
 
 
 def guides(data):
-    """False plus missed (cell, guide) pairs, and CPU seconds after a warm-up. 20,000 cells and 200 guides by default."""
+    """False plus missed (cell, guide) pairs, and warm CPU seconds. 20,000 cells and 200 guides by default."""
     cytoshift.call_guides(cytoshift.simulate_guides().adata)
     for name, (keys, spoil) in SCREENS.items():
         adata, truth = cytoshift.simulate_guides(SEED, **{"cells": 20_000, "n_guides": 200} | keys)

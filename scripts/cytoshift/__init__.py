@@ -16,6 +16,8 @@ _EXPORTS = {
     "analyse_fates": "fates.api",
     "compare_clone_sizes": "fates.api",
     "analyse_clone_sizes": "fates.api",
+    "simulate_guides": "simulate.raw_counts",
+    "simulate_barcodes": "simulate.raw_counts",
     "simulate_fates": "simulate.fates",
     "simulate_clone_sizes": "simulate.fates",
     "simulate_counts": "simulate.api",

@@ -10,6 +10,7 @@ import click
 
 from cytoshift.config.base import Section
 from cytoshift.config.simulation import ExperimentParameters, StudyParameters
+from cytoshift.config.tag_simulation import LineageExperiment, Screen
 from cytoshift.errors import UserError
 from cytoshift.simulate.folder import Writer, write_simulation
 
@@ -95,3 +96,23 @@ def composition(folder: Path, like: Path | None, seed: int, **options: Any) -> N
         raise UserError(f"{like}: that run has no composition analysis. Name the outdir of one that has.")
     study = simulate_composition(fit, seed, **_given(StudyParameters, options))
     save_simulation(folder, lambda root: {"composition": write_study(study, root / "composition")})
+
+
+@click.command()
+@_options(Screen)
+def guides(folder: Path, seed: int, **options: Any) -> None:
+    """A CRISPR screen with raw guide UMIs, and each cell's true guides."""
+    from cytoshift.simulate.raw_counts import write_screen
+
+    screen = Screen.parse(_given(Screen, options), "simulate guides")
+    save_simulation(folder, lambda root: {"clones": write_screen(screen, root / "clones", seed)})
+
+
+@click.command()
+@_options(LineageExperiment)
+def barcodes(folder: Path, seed: int, **options: Any) -> None:
+    """Raw UMIs of lineage barcodes, and each cell's true clone."""
+    from cytoshift.simulate.raw_counts import write_lineages
+
+    experiment = LineageExperiment.parse(_given(LineageExperiment, options), "simulate barcodes")
+    save_simulation(folder, lambda root: {"clones": write_lineages(experiment, root / "clones", seed)})
