@@ -9,10 +9,14 @@ import yaml
 from cytoshift.config.base import Section
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis, NamedAnalyses, NamedContrast
+from cytoshift.config.expansion import Expansion
+from cytoshift.config.fates import Fates
 from cytoshift.config.power import ClonePowerSection, CompositionPower
 from cytoshift.config.run import Config, Report
 from cytoshift.results.clones import CLONE_TABLES
 from cytoshift.results.composition import COMPOSITION_TABLES
+from cytoshift.results.expansion import EXPANSION_TABLES
+from cytoshift.results.fates import FATE_TABLES
 from cytoshift.results.files import RUN_FILES
 from cytoshift.results.power import CLONE_POWER_TABLES, COMPOSITION_POWER_TABLES
 from cytoshift.results.tables import ResultTable
@@ -49,6 +53,8 @@ SECTIONS: list[tuple[str, type[Section], str]] = [
     ("An entry of `composition.contrasts`", NamedContrast, ""),
     ("Several composition analyses", NamedAnalyses, NAMED),
     ("`clones`", Clones, ""),
+    ("`fates`", Fates, ""),
+    ("`expansion`", Expansion, ""),
     ("`power.clones`", ClonePowerSection, ""),
     ("`power.composition`", CompositionPower, ""),
 ]
@@ -74,6 +80,8 @@ formula, such as `=x`, has a leading apostrophe.
 RESULT_FOLDERS: list[tuple[str, str, Sequence[ResultTable]]] = [
     ("Composition", "composition", COMPOSITION_TABLES),
     ("Clones", "clones", CLONE_TABLES),
+    ("Fates", "fates", FATE_TABLES),
+    ("Expansion", "expansion", EXPANSION_TABLES),
     ("Power", "power", CLONE_POWER_TABLES + COMPOSITION_POWER_TABLES),
 ]
 

@@ -687,6 +687,296 @@ $defs:
         title: Pilot
     title: CompositionPower
     type: object
+  Expansion:
+    additionalProperties: false
+    properties:
+      real_labels:
+        default: []
+        description: Labels that are meant as they stand, though they look missing (`NA`) or like another (`a` beside `A`).
+        items:
+          type: string
+        title: Real Labels
+        type: array
+      subset:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: 'Keep only the samples or cells with these values, such as `{tissue: [blood, marrow]}` or `{lineage:
+          T}`.'
+        title: Subset
+        type: object
+      exclude:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: 'Leave out the samples or cells with these values, such as `{cell_type: Doublet}` or `{sample: S3}`.'
+        title: Exclude
+        type: object
+      clone_column:
+        default: clone
+        description: Column that names the clone, in every table; or a matrix of 0 and 1 in `obsm`.
+        title: Clone Column
+        type: string
+      clone_separator:
+        default: auto
+        description: What joins several clones or guides in one label, such as `"|"`; or `none`, to keep labels whole.
+        minLength: 1
+        title: Clone Separator
+        type: string
+      clone_ids:
+        default: auto
+        description: Whether an ID names the same clone in every library. Under `auto` it does, except for numbered clonotypes.
+        enum:
+        - auto
+        - shared
+        - per_library
+        title: Clone Ids
+        type: string
+      cell_column:
+        default: cell
+        description: Column of barcodes, in `cells` and `assignments`.
+        title: Cell Column
+        type: string
+      cells:
+        default: []
+        description: Table with a row for each cell, or an `.h5ad`; or one for each sample. Required, unless `clones` has
+          it.
+        items:
+          format: path
+          type: string
+        title: Cells
+        type: array
+      assignments:
+        anyOf:
+        - format: path
+          type: string
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - type: 'null'
+        default: null
+        description: Table of cell and clone, or one for each sample, by its name. Otherwise `clones`' own, or a column of
+          `cells`.
+        title: Assignments
+      baseline:
+        additionalProperties:
+          type: string
+        default: {}
+        description: Each covariate's level to compare with. Otherwise its first level.
+        title: Baseline
+        type: object
+      levels:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: Order of a covariate's levels in tables and figures. Otherwise alphabetical.
+        title: Levels
+        type: object
+      contrasts:
+        anyOf:
+        - enum:
+          - baseline
+          - pairwise
+          type: string
+        - items:
+            $ref: '#/$defs/NamedContrast'
+          type: array
+        default: baseline
+        description: Each level against its baseline, all pairs of levels, or a list of contrasts.
+        title: Contrasts
+      adjust_for:
+        default: []
+        description: Terms of the formula that are fitted but not tested.
+        items:
+          type: string
+        title: Adjust For
+        type: array
+      per:
+        additionalProperties:
+          exclusiveMinimum: 0
+          type: number
+        default: {}
+        description: 'Unit of a numeric covariate''s effect, such as `{age: 10}`. Otherwise 1.'
+        title: Per
+        type: object
+      formula:
+        description: 'Covariates, interactions and pairing, as for the composition: `~ day + (1 | donor)`.'
+        title: Formula
+        type: string
+      sample_column:
+        anyOf:
+        - type: string
+        - items:
+            type: string
+          minItems: 1
+          type: array
+        default: sample
+        description: Column that names the sample, or several that do so together.
+        title: Sample Column
+      categorical:
+        default: []
+        description: Columns of numbers to treat as categories, such as `[day]`. Otherwise they get a slope.
+        items:
+          type: string
+        title: Categorical
+        type: array
+      numeric:
+        default: []
+        description: Columns of whole numbers to fit as slopes, though they look like identifiers.
+        items:
+          type: string
+        title: Numeric
+        type: array
+      min_cells:
+        default: 5
+        description: Skip clones with fewer cells in all samples together.
+        exclusiveMinimum: 0
+        title: Min Cells
+        type: integer
+      samples:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of covariates, one row per sample. Optional where they stand in `cells`.
+        title: Samples
+    required:
+    - formula
+    title: Expansion
+    type: object
+  Fates:
+    additionalProperties: false
+    properties:
+      real_labels:
+        default: []
+        description: Labels that are meant as they stand, though they look missing (`NA`) or like another (`a` beside `A`).
+        items:
+          type: string
+        title: Real Labels
+        type: array
+      subset:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: 'Keep only the samples or cells with these values, such as `{tissue: [blood, marrow]}` or `{lineage:
+          T}`.'
+        title: Subset
+        type: object
+      exclude:
+        additionalProperties:
+          items:
+            type: string
+          type: array
+        default: {}
+        description: 'Leave out the samples or cells with these values, such as `{cell_type: Doublet}` or `{sample: S3}`.'
+        title: Exclude
+        type: object
+      clone_column:
+        default: clone
+        description: Column that names the clone, in every table; or a matrix of 0 and 1 in `obsm`.
+        title: Clone Column
+        type: string
+      clone_separator:
+        default: auto
+        description: What joins several clones or guides in one label, such as `"|"`; or `none`, to keep labels whole.
+        minLength: 1
+        title: Clone Separator
+        type: string
+      clone_ids:
+        default: auto
+        description: Whether an ID names the same clone in every library. Under `auto` it does, except for numbered clonotypes.
+        enum:
+        - auto
+        - shared
+        - per_library
+        title: Clone Ids
+        type: string
+      cell_column:
+        default: cell
+        description: Column of barcodes, in `cells` and `assignments`.
+        title: Cell Column
+        type: string
+      cells:
+        default: []
+        description: Table with a row for each cell, or an `.h5ad`; or one for each sample. Required, unless `clones` has
+          it.
+        items:
+          format: path
+          type: string
+        title: Cells
+        type: array
+      assignments:
+        anyOf:
+        - format: path
+          type: string
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - type: 'null'
+        default: null
+        description: Table of cell and clone, or one for each sample, by its name. Otherwise `clones`' own, or a column of
+          `cells`.
+        title: Assignments
+      cell_type_column:
+        default: cell_type
+        description: Column of `cells` that names the cell type.
+        title: Cell Type Column
+        type: string
+      covariates:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: 'null'
+        default: null
+        description: Columns within whose values cells are compared. Otherwise those that name samples, batches or donors.
+        title: Covariates
+      controls:
+        default: []
+        description: Clones, guides or targets whose cells are the comparison; `*` matches any text. Otherwise all other cells.
+        items:
+          type: string
+        title: Controls
+        type: array
+      kind:
+        anyOf:
+        - enum:
+          - clones
+          - guides
+          type: string
+        - type: 'null'
+        default: null
+        description: '`guides` for a CRISPR screen, where a target''s cells are pooled. That is the default for guide calls.'
+        title: Kind
+      min_cells:
+        default: 2
+        description: Skip clones with fewer cells.
+        exclusiveMinimum: 0
+        title: Min Cells
+        type: integer
+      alterations:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: Table of `clone` and `alteration`, to test with clones as the replicates; or of `guide` and `target`.
+        title: Alterations
+    title: Fates
+    type: object
   NamedAnalyses:
     additionalProperties: false
     properties:
@@ -809,6 +1099,18 @@ properties:
     - type: 'null'
     default: null
     description: Which genes changed in a clone?
+  fates:
+    anyOf:
+    - $ref: '#/$defs/Fates'
+    - type: 'null'
+    default: null
+    description: Which clones or guides favour a cell type?
+  expansion:
+    anyOf:
+    - $ref: '#/$defs/Expansion'
+    - type: 'null'
+    default: null
+    description: Which clones grew or shrank between conditions?
   power:
     anyOf:
     - $ref: '#/$defs/Power'

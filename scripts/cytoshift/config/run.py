@@ -8,6 +8,8 @@ from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 from cytoshift.config.base import Calling, File, Label, Section
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis, NamedAnalyses
+from cytoshift.config.expansion import Expansion
+from cytoshift.config.fates import Fates
 from cytoshift.config.power import Power
 from cytoshift.errors import examples
 
@@ -45,6 +47,10 @@ class Config(Calling):
     """Which cell types changed in abundance?"""
     clones: Clones | None = None
     """Which genes changed in a clone?"""
+    fates: Fates | None = None
+    """Which clones or guides favour a cell type?"""
+    expansion: Expansion | None = None
+    """Which clones grew or shrank between conditions?"""
     power: Power | None = None
     """How many samples, cells and reads are needed?"""
 
@@ -80,8 +86,11 @@ class Config(Calling):
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not (self.composition or self.clones or self.power):
-            raise ValueError("there is nothing to run. Add a composition, clones or power section.")
+        if not (self.composition or self.clones or self.fates or self.expansion or self.power):
+            raise ValueError("there is nothing to run. Add a composition, clones, fates, expansion or power section.")
+        for name, section in (("fates", self.fates), ("expansion", self.expansion)):
+            if section and not section.beside(self.clones)[0].cells:
+                raise ValueError(f"{name}.cells: this key is required. Name a table with a row for each cell.")
         if self.pilot is not None and self.pilot not in self.analyses:
             raise ValueError(
                 f"power.composition.pilot: {self.pilot!r} is none of the analyses ({examples(self.analyses)})."

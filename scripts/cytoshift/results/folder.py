@@ -9,6 +9,8 @@ from cytoshift.io.output import read_json
 from cytoshift.results import format_1
 from cytoshift.results.clones import CloneResult, NullChecks, TypeResult
 from cytoshift.results.composition import CompositionResult
+from cytoshift.results.expansion import ExpansionAnalysis
+from cytoshift.results.fates import FateAnalysis
 from cytoshift.results.files import FORMAT_VERSION, PROVENANCE, UNFINISHED, bundle_file, bundle_name
 from cytoshift.results.power import PowerResult
 from cytoshift.results.run import RunResults
@@ -44,5 +46,7 @@ def assemble_results(record: dict[str, Any], load: Loader) -> RunResults:
         clones=load(CloneResult, "clones") if "clones" in config else None,
         checks=load(NullChecks, "null_checks") if "clones" in config else None,
         cell_types=load(TypeResult, "cell_types") if config.get("clones", {}).get("by") else None,
+        fates=load(FateAnalysis, "fates") if "fates" in config else None,
+        expansion=load(ExpansionAnalysis, "expansion") if "expansion" in config else None,
         power={kind: load(PowerResult, f"{kind}_power") for kind in config.get("power", {})},
     )

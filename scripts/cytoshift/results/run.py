@@ -5,6 +5,8 @@ from typing import Any
 
 from cytoshift.results.clones import CloneResult, NullChecks, TypeResult
 from cytoshift.results.composition import CompositionResult
+from cytoshift.results.expansion import ExpansionAnalysis
+from cytoshift.results.fates import FateAnalysis
 from cytoshift.results.power import PowerResult
 
 
@@ -15,4 +17,6 @@ class RunResults:
     clones: CloneResult | None
     checks: NullChecks | None
     power: dict[str, PowerResult]
+    fates: FateAnalysis | None = None
+    expansion: ExpansionAnalysis | None = None
     cell_types: TypeResult | None = None

@@ -2,6 +2,8 @@
 
 from cytoshift.report.findings.clones import clones_answer
 from cytoshift.report.findings.composition import composition_answer
+from cytoshift.report.findings.expansion import expansion_answer
+from cytoshift.report.findings.fates import fates_answer
 from cytoshift.report.findings.words import Answer, Finding, change_in_words, interval_in_words, p_in_words
 from cytoshift.results.run import RunResults
 
@@ -14,6 +16,10 @@ def answers(results: RunResults) -> list[Answer]:
     found = [composition_answer(name, fit) for name, fit in results.composition.items()]
     if results.clones and results.checks:
         found.append(clones_answer(results.clones, results.checks, results.cell_types))
+    if results.fates:
+        found.append(fates_answer(results.fates))
+    if results.expansion:
+        found.append(expansion_answer(results.expansion))
     found += [Answer(_POWER_HEADINGS[kind], [], power.statements, [], []) for kind, power in results.power.items()]
     return sorted(found, key=lambda answer: not answer.alarms)
 
