@@ -5,13 +5,16 @@ import pandas as pd
 
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.design.totals import gene_means
-from cytoshift.clones.test.kernels.dispersion import raw_dispersions
+from cytoshift.clones.test.kernels.dispersion import DepthBins, raw_dispersions
 from cytoshift.io.matrices.store import CountStore
+from cytoshift.threads import in_parallel
 
 THETA_RANGE = (0.01, 10_000.0)
 _ANCHOR_GENES = 2000
 _LOWEST_ANCHOR_MEAN = 0.02
 _DEPTH_BINS = 128
+_FEWEST_DEPTH_BINS = 32  # for each group
+_GENES_AT_ONCE = 200
 
 
 def dispersion_table(store: CountStore, layout: CellLayout, given: float | np.ndarray | None = None) -> pd.DataFrame:
@@ -32,18 +35,29 @@ def as_theta(alpha: np.ndarray) -> np.ndarray:
 
 def gene_dispersions(store: CountStore, layout: CellLayout, genes: np.ndarray) -> np.ndarray:
     """Each gene's own 1 / theta."""
+    bins = _depth_bins(layout)
+
+    def fit(block: np.ndarray) -> np.ndarray:
+        return raw_dispersions(store.read(block), store.gene_peak[block], bins)
+
+    return np.concatenate(list(in_parallel(fit, store.blocks(genes, _GENES_AT_ONCE))))
+
+
+def _depth_bins(layout: CellLayout) -> DepthBins:
+    """Equal steps of log depth, within each group."""
     groups = len(layout.group_start) - 1
     group, log_depth = layout.stratum_group[layout.stratum].astype(np.int64), np.log(layout.depth)
-    steps = max(_DEPTH_BINS // groups, 32)
+    steps = max(_DEPTH_BINS // groups, _FEWEST_DEPTH_BINS)
     step = ((log_depth - log_depth.min()) / (np.ptp(log_depth) + 1e-9) * steps).astype(int)
     keys, in_bin, cells = np.unique(group * steps + step, return_inverse=True, return_counts=True)
-    share = np.bincount(in_bin, layout.depth) / cells / np.bincount(group, layout.depth)[keys // steps]
-    cell_bin = np.where(layout.position >= 0, in_bin[layout.position], -1).astype(np.int32)
-    parts = [
-        raw_dispersions(*store.read(block), cell_bin, cells, share, keys // steps)
-        for block in store.blocks(genes, most_genes=200)
-    ]
-    return np.concatenate(parts)
+    bin_group = keys // steps
+    mean_depth = np.bincount(in_bin, layout.depth) / cells
+    return DepthBins(
+        of_cell=np.where(layout.position >= 0, in_bin[layout.position], -1).astype(np.int32),
+        cells=cells,
+        share=mean_depth / np.bincount(group, layout.depth)[bin_group],
+        group_start=np.searchsorted(bin_group, np.arange(groups + 1)),
+    )
 
 
 def _spread_over_expression(mu: np.ndarray) -> np.ndarray:

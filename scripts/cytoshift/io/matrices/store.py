@@ -1,11 +1,12 @@
 """The gene-major store of counts, from which a job reads only its own genes.
 
 A matrix arrives in slabs of a few million entries. Each is sorted by gene and appended, so the store is built
-in one pass and in constant memory. A gene's counts are its run of entries in every slab.
+in one pass and in constant memory. A gene's counts are its run of words in every slab; see `transpose.read_entry`.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,23 +16,27 @@ from cytoshift.io.arrays import load_arrays, save_arrays
 from cytoshift.io.matrices.entries import Entries
 from cytoshift.io.matrices.transpose import sort_by_gene
 from cytoshift.io.output import atomic
+from cytoshift.threads import in_parallel
 
-_BLOCK_ENTRIES = 8_000_000
-_ENTRY_BYTES = 8
+_BLOCK_WORDS = 8_000_000
+_WORD_BYTES = 4
+_GENES_TOGETHER = 8  # the kernels take this many for the price of one
+_RESERVED_WORDS = 2**28  # costs no memory until it is filled
+_LARGEST_KEPT_BYTES = 31 * 2**20
 
 
 class Counts(NamedTuple):
     """Some genes' counts, as the kernels take them."""
 
-    entries: np.ndarray  # rows of cell and count
-    offsets: np.ndarray  # as in the store, but into `entries`
+    words: np.ndarray
+    offsets: np.ndarray  # as in the store, but into `words`
     genes: np.ndarray  # their rows of `offsets`
 
 
 @dataclass(frozen=True)
 class CountStore:
     source: Path | np.ndarray
-    offsets: np.ndarray  # (genes + 1) x slabs: the first entry of each gene in each slab
+    offsets: np.ndarray  # (genes + 1) x slabs: the first word of each gene in each slab
     depth: np.ndarray  # each cell's total count
     detected: np.ndarray  # each cell's number of genes with a count
     gene_total: np.ndarray
@@ -44,38 +49,60 @@ class CountStore:
         first, stop = (genes[0], genes[-1] + 1) if len(genes) else (0, 0)
         offsets = self.offsets[first : stop + 1]
         edges = np.r_[0, np.cumsum(offsets[-1] - offsets[0])]
-        entries = np.empty((edges[-1], 2), np.int32)
+        words = np.empty(edges[-1], np.uint32)
         with self.source.open("rb") as file:
-            for start, part in zip(offsets[0], np.split(entries, edges[1:-1]), strict=True):
-                file.seek(_ENTRY_BYTES * start)
-                file.readinto(part.ravel().data)
-        return Counts(entries, offsets - offsets[0] + edges[:-1], (genes - first).astype(np.int64))
+            for start, own_first, own_stop in zip(offsets[0].tolist(), edges[:-1], edges[1:], strict=True):
+                file.seek(_WORD_BYTES * start)
+                file.readinto(words[own_first:own_stop].data)
+        return Counts(words, offsets - offsets[0] + edges[:-1], (genes - first).astype(np.int64))
 
     def blocks(self, genes: np.ndarray, most_genes: int) -> list[np.ndarray]:
         """Split ascending genes into runs that lie within a short stretch of the store, as all of that is read."""
-        block = self.offsets.sum(1)[genes] // _BLOCK_ENTRIES + np.arange(len(genes)) // max(most_genes, 1)
-        return np.split(genes, np.flatnonzero(np.diff(block)) + 1) if len(genes) else []
+        place, blocks, first = self._words_before[genes], [], 0
+        while first < len(genes):
+            within_reach = int(np.searchsorted(place, place[first] + _BLOCK_WORDS)) - first
+            size = min(within_reach, max(most_genes, _GENES_TOGETHER))
+            if size > _GENES_TOGETHER and first + size < len(genes):
+                size -= size % _GENES_TOGETHER
+            blocks.append(genes[first : first + size])
+            first += size
+        return blocks
+
+    @cached_property
+    def _words_before(self) -> np.ndarray:
+        """For each gene, the words of all earlier ones."""
+        return self.offsets.sum(1) - self.offsets[0].sum()
+
+
+class _GrowingArray:
+    def __init__(self, capacity: int) -> None:
+        self.words, self.filled = np.empty(capacity, np.uint32), 0
+
+    def append(self, part: np.ndarray) -> None:
+        stop = self.filled + len(part)
+        if stop > len(self.words):
+            larger = np.empty(2 * stop, np.uint32)
+            larger[: self.filled] = self.words[: self.filled]
+            self.words = larger
+        self.words[self.filled : stop] = part
+        self.filled = stop
 
 
 def store_in_memory(slabs: Iterable[Entries], cells: int, genes: int) -> CountStore:
-    parts: list[np.ndarray] = []
-    index = _sort_slabs(slabs, cells, genes, parts.append)
-    entries = np.empty((index["offsets"].max(), 2), np.int32)
-    for first in index["offsets"][0, :0:-1]:  # each part is freed as it is copied, so nothing is held twice
-        part = parts.pop()
-        entries[first : first + len(part)] = part
-    return CountStore(entries, **index)
+    array = _GrowingArray(min(cells * genes, _RESERVED_WORDS))
+    index = _sort_slabs(slabs, cells, genes, array.append)
+    return CountStore(array.words[: array.filled], **index)
 
 
 def write_store(slabs: Iterable[Entries], cells: int, genes: int, entries: Path, index: Path) -> None:
-    with atomic(entries) as partial, partial.open("wb") as sink:
+    with atomic(entries) as unfinished, unfinished.open("wb") as sink:
         arrays = _sort_slabs(slabs, cells, genes, lambda part: sink.write(part.data))
     save_arrays(index, arrays)
 
 
 def open_store(entries: Path, index: Path) -> CountStore:
     store = CountStore(entries, **load_arrays(index))
-    if entries.stat().st_size != _ENTRY_BYTES * store.offsets.max():
+    if entries.stat().st_size != _WORD_BYTES * store.offsets[-1, -1]:
         entries.unlink()
         raise OSError(f"{entries} was cut short and has been removed. Run the same command again.")
     return store
@@ -84,11 +111,25 @@ def open_store(entries: Path, index: Path) -> CountStore:
 def _sort_slabs(
     slabs: Iterable[Entries], cells: int, genes: int, keep: Callable[[np.ndarray], object]
 ) -> dict[str, np.ndarray]:
-    by_cell, by_gene = np.zeros((cells, 2), np.int64), np.zeros((genes, 2), np.int64)
+    """Hands each slab's words to `keep`, and returns the other fields of the store."""
+    # Once glibc has seen a block this large freed, it keeps the slabs' memory for the next slab. Otherwise it returns
+    # that to the system each time, and taking it back adds a quarter to the time.
+    np.empty(_LARGEST_KEPT_BYTES, np.uint8)
+    depth, detected = np.zeros((2, cells), np.int64)
+    gene_total, gene_peak = np.zeros((2, genes), np.int64)
     offsets = [np.zeros(genes + 1, np.int64)]
-    for slab in slabs:
-        entries = np.empty((len(slab.value), 2), np.int32)
-        offsets.append(offsets[-1][-1] + sort_by_gene(*slab, entries.ravel(), by_cell, by_gene))
-        keep(entries)
-    sums = zip(("depth", "detected", "gene_total", "gene_peak"), (*by_cell.T.copy(), *by_gene.T.copy()), strict=True)
-    return {"offsets": np.column_stack(offsets), **dict(sums)}
+    for slab in in_parallel(partial(sort_by_gene, genes=genes), (slab for slab in slabs if len(slab.value))):
+        keep(slab.words)
+        offsets.append(offsets[-1][-1] + slab.gene_start)
+        own_cells = slice(slab.first_cell, slab.first_cell + len(slab.depth))
+        depth[own_cells] += slab.depth
+        detected[own_cells] += slab.detected
+        gene_total += slab.gene_total
+        np.maximum(gene_peak, slab.gene_peak, out=gene_peak)
+    return {
+        "offsets": np.column_stack(offsets),
+        "depth": depth,
+        "detected": detected,
+        "gene_total": gene_total,
+        "gene_peak": gene_peak,
+    }

@@ -16,8 +16,8 @@ import numpy as np
 
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.test.kernels.lanes import Lanes, Mask, any_of, lane_array, load, spread, store, where
-from cytoshift.clones.test.kernels.tile import COUNT, MEAN, GroupedCells, empty_tile, grouped_cells
-from cytoshift.compiled import inline_kernel, inner_kernel, kernel
+from cytoshift.clones.test.kernels.tile import COUNT, MEAN, GroupedCells, grouped_cells
+from cytoshift.compiled import inline_kernel, inner_kernel
 
 _TOLERANCE = 1e-3  # of the last step; the error that it leaves is about its square
 _RIDGE = 1.0  # keeps the slopes of a barely expressed gene finite
@@ -204,26 +204,3 @@ def _bounded_exp(x: Lanes) -> Lanes:
     for _ in range(4):
         result *= result
     return result
-
-
-@kernel
-def load_gene(entries: np.ndarray, offsets: np.ndarray, gene: int, position: np.ndarray, y: np.ndarray) -> None:
-    y[:] = 0.0
-    for slab in range(offsets.shape[1]):
-        for entry in range(offsets[gene, slab], offsets[gene + 1, slab]):
-            at = position[entries[entry, 0]]
-            if at >= 0:
-                y[at] += entries[entry, 1]
-
-
-def fit_null(y: np.ndarray, theta: float, layout: CellLayout, m: np.ndarray) -> None:
-    """Fills `m` with each cell's expected count."""
-    tile = empty_tile(layout)
-    tile[:, COUNT], tile[:, MEAN] = y[:, None], layout.depth[:, None]
-    _fit_one(tile, theta, layout.numeric, empty_null_model(layout))
-    m[:] = tile[:, MEAN, 0]
-
-
-@kernel
-def _fit_one(tile: np.ndarray, theta: float, numeric: np.ndarray, model: NullModel) -> None:
-    fit_means(tile, spread(theta), numeric, model)

@@ -33,7 +33,7 @@ class _Scratch(NamedTuple):
 
 
 def fit_genes(
-    entries: np.ndarray,
+    words: np.ndarray,
     offsets: np.ndarray,
     genes: np.ndarray,
     thetas: np.ndarray,
@@ -60,7 +60,7 @@ def fit_genes(
 
     fits, means = np.empty((len(FIELDS), *wanted.shape)), np.empty((2, *wanted.shape))
     scratch = _scratch(layout)
-    _fit_tiles(entries, offsets, tile_genes, tile_thetas, wanted, layout, clones, permute, scratch, fits, means)
+    _fit_tiles(words, offsets, tile_genes, tile_thetas, wanted, layout, clones, permute, scratch, fits, means)
     clone_means[:] = means.transpose(0, 1, 3, 2)[:, tile, lane]
     return fits.reshape(len(FIELDS), wanted.size).take(pair_place, axis=1)
 
@@ -74,13 +74,13 @@ class NullFit(NamedTuple):
 
 
 def fit_null(counts: CountStore, gene: int, theta: float, layout: CellLayout) -> NullFit:
-    entries, offsets, (row,) = counts.read(np.array([gene]))
+    words, offsets, (row,) = counts.read(np.array([gene]))
     genes = np.full((1, LANES), NO_GENE)
     genes[0, 0] = row
     thetas, scratch = np.full((1, LANES), float(theta)), _scratch(layout)
     no_clones = Membership(np.zeros(1, np.int64), np.empty(0, np.int32))
     wanted, nothing = lane_array(1, 0, dtype=np.int8), lane_array(0, 1, 0)
-    _fit_tiles(entries, offsets, genes, thetas, wanted, layout, no_clones, True, scratch, nothing, nothing)
+    _fit_tiles(words, offsets, genes, thetas, wanted, layout, no_clones, True, scratch, nothing, nothing)
     own = scratch.tile[:, :, 0].astype(float)
     return NullFit(own[:, COUNT], own[:, MEAN], scratch.scores.of_cell[:, 0].astype(int))
 
@@ -99,7 +99,7 @@ def _scratch(layout: CellLayout) -> _Scratch:
 
 @kernel
 def _fit_tiles(
-    entries: np.ndarray,
+    words: np.ndarray,
     offsets: np.ndarray,
     genes: np.ndarray,
     thetas: np.ndarray,
@@ -114,7 +114,7 @@ def _fit_tiles(
     """`genes` and `thetas` are tiles x lanes. `wanted`, and each row of the results, are tiles x clones x lanes."""
     tile, model, reference, runs, scores, pool = scratch
     for number in range(len(genes)):
-        load_genes(entries, offsets, genes[number], layout, tile)
+        load_genes(words, offsets, genes[number], layout, tile)
         fitted = load(thetas, number) > 0.0
         theta = where(fitted, load(thetas, number), 1.0)
         pearson = count_step = spread(0.0)

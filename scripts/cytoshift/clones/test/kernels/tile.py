@@ -7,6 +7,7 @@ import numpy as np
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.test.kernels.lanes import LANES, lane_array, store
 from cytoshift.compiled import inner_kernel
+from cytoshift.io.matrices.transpose import read_entry
 
 # A cell's two rows.
 COUNT, MEAN = 0, 1
@@ -31,21 +32,20 @@ def grouped_cells(layout: CellLayout, chosen: np.ndarray) -> GroupedCells:
 
 
 @inner_kernel
-def load_genes(
-    entries: np.ndarray, offsets: np.ndarray, genes: np.ndarray, layout: CellLayout, tile: np.ndarray
-) -> None:
+def load_genes(words: np.ndarray, offsets: np.ndarray, genes: np.ndarray, layout: CellLayout, tile: np.ndarray) -> None:
     """Fills the tile with a gene for each lane, or NO_GENE. The means start as the depths."""
     position, depth = layout.position, layout.depth
     for cell in range(len(tile)):
         store(tile, (cell, COUNT), 0.0)
         store(tile, (cell, MEAN), depth[cell])
-    # Slab by slab, as a slab's cells fit in the processor's cache. Unsigned indices spare the test for negative ones.
+    # Slab by slab, as a slab's cells fit in the processor's cache.
     for slab in range(offsets.shape[1]):
         for lane in range(LANES):
             gene = genes[lane]
             if gene == NO_GENE:
                 continue
-            for entry in range(np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])):
-                cell = position[np.uint32(entries[entry, 0])]
-                if cell >= 0:
-                    tile[cell, COUNT, lane] += np.float32(entries[entry, 1])
+            at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
+            while at < stop:
+                cell, count, at = read_entry(words, at)
+                if position[cell] >= 0:
+                    tile[position[cell], COUNT, lane] += np.float32(count)
