@@ -1,83 +1,188 @@
-"""CPU times beside pysceptre, a GLM for each pair, scCODA and JAGS."""
+"""CPU times beside illico, pysceptre, the release 0.1.0, a GLM for each pair, scCODA and JAGS."""
 
+import json
 import os
 import subprocess
+import sys
 import tempfile
+import time
 import warnings
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from common import composition_data, timed
 from composition import FORMULAS
 from scipy import sparse
-from workloads import STANDARD
+from screen_workload import CONTROL, LARGE_SCREEN, SCREEN, screen
+from workloads import STANDARD, by_rule, command, run
 
 import cytoshift
 
 SCRIPTS = Path(__file__).parent / "peers"
+RELEASE = "1b070ba"
 SCEPTRE_GENES = 400  # all pairs would take pysceptre minutes, so it meets every clone with this many genes
 
 
 @cache
-def peer_prefix():
-    prefix = Path(os.environ.get("BENCHMARK_PEERS") or tempfile.mkdtemp()) / "peers"
+def _peers_folder():
+    return Path(os.environ.get("BENCHMARK_PEERS") or tempfile.mkdtemp())
+
+
+def _installed(name, from_conda, from_pip):
+    """A prefix of its own, which is made once."""
+    prefix = _peers_folder() / name
     if not (prefix / "installed").exists():
-        packages = ["python=3.12", "pip", "jags", "r-rjags", "r-fastglm", "r-mass"]
+        packages = ["python=3.12", "pip", *from_conda]
         subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages], check=True)
-        subprocess.run(
-            [prefix / "bin/pip", "install", "-q", "pysceptre[fast]==0.6.0", "pertpy[tcoda]==1.4.0"], check=True
-        )
+        subprocess.run([prefix / "bin/pip", "install", "-q", *from_pip], check=True)
         (prefix / "installed").touch()
     return prefix
 
 
-def peer(script, *arguments):
-    program = peer_prefix() / "bin" / ("Rscript" if script.endswith(".R") else "python")
-    said = subprocess.run([program, SCRIPTS / script, *arguments], check=True, capture_output=True, text=True).stdout
+def _program(script):
+    if script in ("sceptre_pairs.py", "illico_pairs.py"):
+        return _installed("screen_peers", [], ["pysceptre[fast]==0.6.0", "illico==0.6.*", "statsmodels"]) / "bin/python"
+    prefix = _installed("peers", ["jags", "r-rjags", "r-fastglm", "r-mass"], ["pertpy[tcoda]==1.4.0"])
+    return prefix / "bin" / ("Rscript" if script.endswith(".R") else "python")
+
+
+def release_python():
+    """The Python of an environment that holds cytoshift 0.1.0, from this repository's history."""
+    return _installed("release", [], [f"git+{SCRIPTS.resolve().parents[1].as_uri()}@{RELEASE}"]) / "bin/python"
+
+
+def peer(script, *arguments, program=None):
+    """The numbers on the last line that a script of peers/ prints."""
+    words = [program or _program(script), SCRIPTS / script, *map(str, arguments)]
+    said = subprocess.run(words, check=True, capture_output=True, text=True).stdout
     return [float(number) for number in said.splitlines()[-1].split()]
 
 
-def clone_peers(data):
-    """CPU seconds on the standard workload, in memory, after a warm-up."""
-    adata, assignments, pairs = cytoshift.simulate_experiment(seed=7, **STANDARD)
-    adata.obs["batch"] = np.random.default_rng(0).choice(list("abcd"), adata.n_obs)
-    cytoshift.compare_clones(adata[:500], assignments[assignments["cell"].isin(adata.obs_names[:500])], "all")
-    ours = {}
-    for name, own in (("listed", pairs), ("all", "all")):
-        for covariates in ([], ["batch"]):
-            seconds, table = timed(cytoshift.compare_clones, adata, assignments, own, covariates=covariates)
-            ours[name, bool(covariates)], tested = seconds, table["pvalue"].notna().sum()
+def _compare_clones(matrix, *tables, program=sys.executable, **keys):
+    """CPU and wall seconds, in a process of its own, as each peer has."""
+    return peer("cytoshift_pairs.py", matrix, json.dumps(keys), *tables, program=program)
 
+
+def _beside(work, ours, peers):
+    for name, theirs in peers.items():
+        yield {"work": work, "ours": ours, "peer": name, "theirs": theirs, "ratio": theirs / ours}
+
+
+def screen_peers(data):
+    """CPU seconds for all pairs of the screen workload, in memory, after a warm-up."""
+    designs = {
+        "against controls": {"controls": [CONTROL]},
+        "against all other cells": {},
+        "against controls, in 24 batches": {"controls": [CONTROL], "covariates": ["gem_well"]},
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        folder, depth = Path(scratch), np.asarray(adata.X.sum(1)).ravel()
-        sparse.save_npz(folder / "counts.npz", adata.X, compressed=False)
-        cells = assignments.assign(cell=adata.obs_names.get_indexer(assignments["cell"]))
-        cells.to_csv(folder / "clones.csv", index=False)
-        listed = pairs[["clone"]].assign(gene=adata.var_names.get_indexer(pairs["gene"]))
-        listed.to_csv(folder / "listed.csv", index=False)
-        expressed = np.flatnonzero(np.asarray(adata.X.mean(0)).ravel() >= 0.05)[:SCEPTRE_GENES]
-        crossed = pd.MultiIndex.from_product([cells["clone"].unique(), expressed]).to_frame()
-        crossed.to_csv(folder / "all.csv", index=False)
-        some = pd.DataFrame(adata.X[:, listed["gene"][:100]].toarray())
-        pd.DataFrame({"depth": depth, "clone": (np.arange(len(depth)) < 20) * 1}).join(some).to_csv(
-            folder / "glm.csv", index=False
-        )
-        (sceptre_listed,), (sceptre_all,) = (peer("sceptre_pairs.py", folder, name) for name in ("listed", "all"))
-        theta, glm = peer("glm_pairs.R", folder / "glm.csv")
+        matrix, ours = Path(scratch) / "screen.h5ad", {}
+        screen(**SCREEN).write_h5ad(matrix)
+        for work, keys in designs.items():
+            ours[work] = _compare_clones(matrix, **keys)[0]
+            peers = {"0.1.0": _compare_clones(matrix, program=release_python(), **keys)[0]}
+            if "covariates" in keys:
+                peers["without batches"] = ours["against controls"]
+            else:
+                peers["illico"] = peer("illico_pairs.py", matrix, 1, "warm", *keys.get("controls", []))[0]
+            yield from _beside(work, ours[work], peers)
 
-    rows = [
-        ("10,000 listed pairs", ours["listed", False], "pysceptre", sceptre_listed),
-        ("10,000 listed pairs", ours["listed", False], "GLM per pair", 2000 * theta + len(pairs) * glm),
-        (f"each of {tested:,} pairs", ours["all", False] / tested, "pysceptre", sceptre_all / len(crossed)),
-        ("listed, with 4 batches", ours["listed", True], "without", ours["listed", False]),
-        ("all, with 4 batches", ours["all", True], "without", ours["all", False]),
-    ]
-    return [
-        {"work": work, "ours": own, "peer": name, "theirs": theirs, "ratio": theirs / own}
-        for work, own, name, theirs in rows
-    ]
+
+def api_cores(data):
+    """Wall seconds of `compare_clones` on the screen workload against controls: the best of three."""
+    with tempfile.TemporaryDirectory() as scratch:
+        matrix = Path(scratch) / "screen.h5ad"
+        screen(**SCREEN).write_h5ad(matrix)
+        wall = {
+            cores: min(_compare_clones(matrix, controls=[CONTROL], cores=cores)[1] for _ in range(3))
+            for cores in (1, 2)
+        }
+    yield {"one core": wall[1], "two cores": wall[2], "gain": wall[1] / wall[2]}
+
+
+def large_screen(data):
+    """300,000 cells, 8,000 genes and 2,000 targets against controls, on all cores.
+
+    cytoshift goes from the .h5ad to its report. illico loads the file, scales the counts and tests them.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        matrix = folder / "screen.h5ad"
+        screen(**LARGE_SCREEN).write_h5ad(matrix)
+        command("setup")
+        clones = {"matrix": str(matrix), "pairs": "all", "controls": [CONTROL]}
+        yield {"job": "whole run"} | run(folder, {"clones": clones})
+        yield from by_rule(folder)
+        _program("illico_pairs.py")
+        start = time.perf_counter()
+        cpu, _ = timed(peer, "illico_pairs.py", matrix, os.cpu_count(), "cold", CONTROL)
+        yield {"job": "illico", "wall": time.perf_counter() - start, "cpu": cpu}
+
+
+def kernel_compilation(data):
+    """CPU seconds that an empty cache adds to the first clone analysis."""
+    added = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        matrix = Path(scratch) / "small.h5ad"
+        screen(cells=2000, genes=100, targets=20, median_count=1).write_h5ad(matrix)
+        for name, program in {"ours": sys.executable, "0.1.0": release_python()}.items():
+            with mock.patch.dict(os.environ, CYTOSHIFT_CACHE=str(Path(scratch) / name)):
+                cold, warm = (timed(_compare_clones, matrix, program=program)[0] for _ in range(2))
+            added[name] = cold - warm
+    yield from _beside("compiling", added.pop("ours"), added)
+
+
+def _write_standard(folder):
+    """The standard workload, for cytoshift and for pysceptre. Returns it, with the pairs that are `all` to the peer."""
+    adata, assignments, pairs = cytoshift.simulate_experiment(seed=7, **STANDARD)
+    adata.write_h5ad(folder / "counts.h5ad")
+    assignments.to_csv(folder / "assignments.csv", index=False)
+    pairs.to_csv(folder / "pairs.csv", index=False)
+
+    sparse.save_npz(folder / "counts.npz", adata.X, compressed=False)
+    cells = assignments.assign(cell=adata.obs_names.get_indexer(assignments["cell"]))
+    cells.to_csv(folder / "clones.csv", index=False)
+    listed = pairs[["clone"]].assign(gene=adata.var_names.get_indexer(pairs["gene"]))
+    listed.to_csv(folder / "listed.csv", index=False)
+    expressed = np.flatnonzero(np.asarray(adata.X.mean(0)).ravel() >= 0.05)[:SCEPTRE_GENES]
+    crossed = pd.MultiIndex.from_product([cells["clone"].unique(), expressed]).to_frame()
+    crossed.to_csv(folder / "all.csv", index=False)
+    return adata, assignments, pairs, crossed
+
+
+def listed_pairs(data):
+    """CPU seconds for the 10,000 listed pairs of the standard workload, in memory, after a warm-up."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        _write_standard(folder)
+        files = [folder / name for name in ("counts.h5ad", "assignments.csv", "pairs.csv")]
+        peers = {
+            "0.1.0": _compare_clones(*files, program=release_python())[0],
+            "pysceptre": peer("sceptre_pairs.py", folder, "listed")[0],
+        }
+        yield from _beside("listed pairs", _compare_clones(*files)[0], peers)
+
+
+def clone_peers(data):
+    """CPU seconds on the standard workload, beside pysceptre for all pairs and a GLM for each listed pair."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        adata, assignments, pairs, crossed = _write_standard(folder)
+        depth = np.asarray(adata.X.sum(1)).ravel()
+        some = pd.DataFrame(adata.X[:, adata.var_names.get_indexer(pairs["gene"][:100])].toarray())
+        design = pd.DataFrame({"depth": depth, "clone": (np.arange(len(depth)) < 20).astype(int)})
+        design.join(some).to_csv(folder / "glm.csv", index=False)
+        (sceptre,), (theta, glm) = peer("sceptre_pairs.py", folder, "all"), peer("glm_pairs.R", folder / "glm.csv")
+
+    cytoshift.compare_clones(adata[:, :50].copy(), assignments, "all")
+    seconds, _ = timed(cytoshift.compare_clones, adata, assignments, pairs)
+    yield from _beside("listed pairs", seconds, {"GLM per pair": 2000 * theta + len(pairs) * glm})
+    seconds, table = timed(cytoshift.compare_clones, adata, assignments, "all")
+    tested = table["pvalue"].notna().sum()
+    yield from _beside(f"each of {tested:,} pairs", seconds / tested, {"pysceptre": sceptre / len(crossed)})
 
 
 def composition_peers(data):
