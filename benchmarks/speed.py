@@ -8,7 +8,15 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from against_peers import clone_peers, composition_peers
+from against_peers import (
+    api_cores,
+    clone_peers,
+    composition_peers,
+    kernel_compilation,
+    large_screen,
+    listed_pairs,
+    screen_peers,
+)
 from common import main
 from composition import FORMULAS
 from features import clone_features, composition_features
@@ -87,5 +95,6 @@ def million(data):
 
 
 if __name__ == "__main__":
-    short = [clone_peers, composition_peers, waits, two_cores, clone_features, composition_features]
-    main(__doc__, [*short, longitudinal, tenfold, million])
+    screens = [screen_peers, listed_pairs, api_cores, kernel_compilation]
+    short = [*screens, clone_peers, composition_peers, waits, two_cores, clone_features, composition_features]
+    main(__doc__, [*short, longitudinal, large_screen, tenfold, million])

@@ -9,6 +9,7 @@ from helpers import named_adata, write_tenx
 from scipy import sparse
 
 from cytoshift import UserError
+from cytoshift.clones.design.totals import gene_counts
 from cytoshift.config.clone_inputs import MatrixInputs
 from cytoshift.io.matrices import entries, market
 from cytoshift.io.matrices.matrix import open_matrix
@@ -67,9 +68,7 @@ def test_only_gene_expression_enters_the_store(tmp_path):
     store = open_store(*files)
     np.testing.assert_array_equal(store.depth, COUNTS[:, 1:5].sum(1))
     for gene in range(4):
-        read, offsets, rows = store.read(np.arange(gene // 2, gene + 1))
-        own = np.concatenate([read[a:b] for a, b in zip(*offsets[rows[-1] : rows[-1] + 2], strict=True)])
-        np.testing.assert_array_equal(np.bincount(own[:, 0], own[:, 1], 9), COUNTS[:, gene + 1])
+        np.testing.assert_array_equal(gene_counts(store, gene, np.arange(9, dtype=np.int32)), COUNTS[:, gene + 1])
 
 
 @pytest.mark.parametrize("line", ["{},{},{}", "{};{};{}", "{} {} {}", '"{}" "{}" "{}"'])

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from cytoshift.errors import UserError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -29,6 +32,8 @@ def using_cores(cores: int | None) -> Iterator[None]:
 
     BLAS gets one, as its idle threads would spin on the others, and its rounding depends on their number.
     """
+    if cores is not None and not (isinstance(cores, Integral) and cores >= 1):
+        raise UserError(f"cores: expected a whole number of 1 or more, but it is {cores!r}. Leave it out to use all.")
     token = _cores.set(cores or available_cores())
     try:
         with threadpool_limits(1, user_api="blas"):

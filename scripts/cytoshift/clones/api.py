@@ -32,6 +32,7 @@ from cytoshift.io.matrices.h5ad import anndata_matrix
 from cytoshift.io.matrices.store import store_in_memory
 from cytoshift.io.tables.table import Table
 from cytoshift.results.clones import CloneAnalysis
+from cytoshift.threads import using_cores
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +55,7 @@ def compare_clones(
     layer: str | None = None,
     theta: float | pd.Series | pd.DataFrame | None = None,
     fdr: float | None = None,
+    cores: int | None = None,
     **keys: Any,
 ) -> pd.DataFrame:
     """Which genes changed in a clone or guide?
@@ -62,13 +64,15 @@ def compare_clones(
     or is None to use a column of `adata.obs`. `pairs` has a row for each clone and gene, or is a list of genes to
     test in every clone, or is "all". The keywords are the keys of the config's `clones` section, with `seed` and
     `fdr`, and None stands for the default. Tables are given as DataFrames, and `theta` as a number or a Series by gene.
+    It uses all cores unless `cores` says how many, and the results do not depend on that.
     """
     keys |= {"kind": kind, "controls": controls, "covariates": covariates, "alterations": alterations, "cells": cells}
     keys |= {"clone_column": clone_column, "depth_column": depth_column, "layer": layer, "theta": theta, "fdr": fdr}
     if keys.get("by") is not None:
         raise UserError("compare_clones: by gives a table of its own. Call analyse_clones, and read its by_type.")
-    experiment, labels, _, options = _prepare(adata, assignments, pairs, keys)
-    results = run_tests(experiment, labels.listed, options).pairs
+    with using_cores(cores):
+        experiment, labels, _, options = _prepare(adata, assignments, pairs, keys)
+        results = run_tests(experiment, labels.listed, options).pairs
     ((table, _),) = finished_chunks(lambda _: [results], {}, labels, options.fdr)
     return _as_given(table, pairs)
 
@@ -90,22 +94,24 @@ def analyse_clones(
     layer: str | None = None,
     theta: float | pd.Series | pd.DataFrame | None = None,
     fdr: float | None = None,
+    cores: int | None = None,
     **keys: Any,
 ) -> CloneAnalysis:
     """`compare_clones` with all else that the workflow gives: targets, null checks, controls and cell types."""
     keys |= {"kind": kind, "controls": controls, "covariates": covariates, "alterations": alterations, "cells": cells}
     keys |= {"clone_column": clone_column, "depth_column": depth_column, "layer": layer, "theta": theta, "fdr": fdr}
     keys |= {"positive_controls": positive_controls, "by": by}
-    experiment, labels, dispersion, options = _prepare(adata, assignments, pairs, keys)
+    with using_cores(cores):
+        experiment, labels, dispersion, options = _prepare(adata, assignments, pairs, keys)
 
-    parts = list(run_shard(experiment, labels.listed, options))
-    raw, chunks = [part.pairs for part in parts], list[pd.DataFrame]()
-    of_alterations = joined([part.alterations for part in parts])
-    gathered = gather_results(experiment, labels, dispersion, lambda _: raw, of_alterations, options, chunks.append)
-    checks = null_checks(experiment, labels, options, options.seed)
-    by_type, types = None, None
-    if options.by:
-        by_type, types = compare_within_types(experiment, labels, options, options.fdr)
+        parts = list(run_shard(experiment, labels.listed, options))
+        raw, chunks = [part.pairs for part in parts], list[pd.DataFrame]()
+        of_alterations = joined([part.alterations for part in parts])
+        gathered = gather_results(experiment, labels, dispersion, lambda _: raw, of_alterations, options, chunks.append)
+        checks = null_checks(experiment, labels, options, options.seed)
+        by_type, types = None, None
+        if options.by:
+            by_type, types = compare_within_types(experiment, labels, options, options.fdr)
     return CloneAnalysis(_as_given(chunks[0], pairs), gathered.alterations, checks, gathered.summary, by_type, types)
 
 

@@ -5,19 +5,29 @@ from scipy import sparse
 
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
-from cytoshift.clones.test.kernels.null_model import load_gene
 from cytoshift.compiled import kernel
 from cytoshift.io.matrices.store import CountStore
+from cytoshift.io.matrices.transpose import read_entry
 
 _GENES_AT_ONCE = 1000
 
 
 def gene_counts(store: CountStore, gene: int, position: np.ndarray) -> np.ndarray:
     """One gene's counts, with each cell at its `position`. Cells at -1 are left out."""
-    counts = np.empty(position.max() + 1)
-    entries, offsets, (row,) = store.read(np.array([gene]))
-    load_gene(entries, offsets, row, position, counts)
+    counts = np.zeros(position.max() + 1)
+    words, offsets, (row,) = store.read(np.array([gene]))
+    _add_counts(words, offsets, row, position, counts)
     return counts
+
+
+@kernel
+def _add_counts(words: np.ndarray, offsets: np.ndarray, gene: int, position: np.ndarray, counts: np.ndarray) -> None:
+    for slab in range(offsets.shape[1]):
+        at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
+        while at < stop:
+            cell, count, at = read_entry(words, at)
+            if position[cell] >= 0:
+                counts[position[cell]] += count
 
 
 def gene_means(store: CountStore, layout: CellLayout) -> np.ndarray:
@@ -56,7 +66,7 @@ class SetTotals:
 
 @kernel
 def _sum_by_set(
-    entries: np.ndarray,
+    words: np.ndarray,
     offsets: np.ndarray,
     genes: np.ndarray,
     cell_start: np.ndarray,
@@ -68,8 +78,9 @@ def _sum_by_set(
     for row, gene in enumerate(genes):
         sums = out[row]
         for slab in range(offsets.shape[1]):
-            for entry in range(offsets[gene, slab], offsets[gene + 1, slab]):
-                cell, count = np.uint32(entries[entry, 0]), min(entries[entry, 1], cap)
-                for at in range(cell_start[cell], cell_start[cell + 1]):
-                    sums[cell_sets[at]] += count
+            at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
+            while at < stop:
+                cell, count, at = read_entry(words, at)
+                for own in range(cell_start[cell], cell_start[cell + 1]):
+                    sums[cell_sets[own]] += min(count, cap)
     return out

@@ -17,6 +17,7 @@ from cytoshift.clones.test.statistics import Columns
 from cytoshift.clones.test.switched_on import SwitchedOn
 from cytoshift.clones.test.typical import typical_clones
 from cytoshift.config.clones import TestOptions
+from cytoshift.threads import in_parallel
 
 _PAIRS_PER_BLOCK = 60_000
 
@@ -53,13 +54,15 @@ def pair_blocks(
         genes = np.arange(len(experiment.theta))
 
     tester = _Tester(experiment, options)
-    for block in experiment.store.blocks(genes, _PAIRS_PER_BLOCK // max(sets, 1)) or [genes]:
+
+    def run(block: np.ndarray) -> Block:
         if pairs is None:
             own = Pairs.crossing(np.arange(sets), block)
-            yield tester.run(block, own, own.gene * sets + own.clone)
-        else:
-            rows = np.concatenate([by_gene[:0], *(by_gene[gene_start[g] : gene_start[g + 1]] for g in block)])
-            yield tester.run(block, pairs.take(rows), rows)
+            return tester.run(block, own, own.gene * sets + own.clone)
+        rows = np.concatenate([by_gene[:0], *(by_gene[gene_start[g] : gene_start[g + 1]] for g in block)])
+        return tester.run(block, pairs.take(rows), rows)
+
+    return in_parallel(run, experiment.store.blocks(genes, _PAIRS_PER_BLOCK // max(sets, 1)) or [genes])
 
 
 def usable_clones(experiment: Experiment, options: TestOptions) -> np.ndarray:

@@ -7,8 +7,7 @@ import numpy as np
 from cytoshift.clones.design.comparison import Comparison
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
-from cytoshift.clones.design.totals import gene_counts
-from cytoshift.clones.test.kernels.null_model import fit_null
+from cytoshift.clones.test.kernels.pairs import fit_null
 from cytoshift.io.matrices.store import CountStore
 
 
@@ -28,6 +27,5 @@ class Experiment:
 
     def null_fit(self, gene: int) -> tuple[np.ndarray, np.ndarray]:
         """A gene's counts and their expected values without any clone, in the layout's order."""
-        counts, expected = gene_counts(self.store, gene, self.layout.position), np.empty(len(self.layout.depth))
-        fit_null(counts, float(self.theta[gene]), self.layout, expected)
-        return counts, expected
+        fit = fit_null(self.store, gene, self.theta[gene], self.layout)
+        return fit.counts, fit.means
