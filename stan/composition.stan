@@ -1,19 +1,20 @@
 // Multinomial regression of cell-type counts, with or without variation between samples.
 //
-//   log q[i, j] = x[i] * beta[:, j] + random intercepts + e[i, j],   y[i] ~ multinomial(softmax(log q[i]))
+//   log q[i, j] = x[i] * beta[:, j] + random effects + e[i, j],   y[i] ~ multinomial(softmax(log q[i]))
 //
 // The likelihood is written as Poisson with a free offset for each sample, which is the same posterior.
-// Everything under "pilot fit" only chooses coordinates in which that posterior is close to a standard
+// Everything under "approximate fit" only chooses coordinates in which that posterior is close to a standard
 // normal: it changes how fast the sampler moves, never what it samples.
 //
 // Matrices of samples x cell types travel as vectors, one cell type after another.
 functions {
   // Values with a normal prior, standardised by their approximate posterior. Where the data say little this
   // is the non-centred form, and where they say much it is the centred one.
-  vector pooled_jacobian(vector z, vector estimate, vector information, vector prior_mean, real log_prior_sd) {
+  vector pooled_jacobian(vector z, vector weighted_estimate, vector information, vector prior_mean,
+                         real log_prior_sd) {
     vector[rows(z)] root = sqrt(information + exp(-2 * log_prior_sd));
     jacobian += -sum(log(root));
-    return prior_mean + (information .* (estimate - prior_mean) ./ root + z) ./ root;
+    return prior_mean + ((weighted_estimate - information .* prior_mean) ./ root + z) ./ root;
   }
 }
 data {
@@ -24,18 +25,24 @@ data {
   matrix[N, K] X;
   vector[K] beta_prior_sd;
   int<lower=0, upper=1> overdispersed;  // 0 leaves out e, which gives the published model
-  vector[J] abundance;                  // standardised log share, for the trend in variability
+  matrix[J, 3] traits;                  // what predicts a type's variability: a one, its abundance, its zeros
 
   int<lower=1> G;                       // groups of samples that share a variability
   int<lower=0> M;                       // contrasts between those groups
   matrix[G, M] group_design;
   array[N] int<lower=1, upper=G> group;
 
-  int<lower=0> R;                       // random intercepts
+  int<lower=0> R;                       // random intercepts and slopes
   array[R] int<lower=1> levels;
   array[R, N] int<lower=1> level;
+  array[R] vector[N] loading;           // 1 for an intercept, and the covariate for a slope
 
-  // pilot fit
+  // Each kind of variability is a log SD for each type: that of e, its M contrasts, then those of the random effects.
+  // The types lie around a line in their traits. The rows are its three coefficients, and their log spread about it.
+  matrix[4, overdispersed + M + R] pooling_prior_mean;
+  matrix[4, overdispersed + M + R] pooling_prior_sd;
+
+  // approximate fit
   matrix[K, J] beta_centre;
   array[K] matrix[K, J] beta_root;      // row k of each type's Cholesky factor
   matrix[K, J] beta_sigma_share;        // the share of beta's variance that is due to sigma
@@ -47,9 +54,11 @@ data {
   vector[N * J] working_response;
   vector[N * J] count_precision;
   array[R] vector[N * J] level_weight;
-  array[1 + R] vector[J] log_sd_estimate;     // sigma, then each tau
-  array[1 + R] vector[J] log_sd_information;
-  vector[M * J] group_information;
+  vector[J] log_sigma_centre;
+  array[overdispersed + M + R] vector[J] log_sd_weighted_estimate;
+  array[overdispersed + M + R] vector[J] log_sd_information;
+  matrix[4, overdispersed + M + R] pooling_centre;
+  matrix[4, overdispersed + M + R] pooling_scale;
 }
 transformed data {
   // e is hyperbolic: normal in the middle, exponential in the tails, so one wild sample has a bounded pull.
@@ -57,8 +66,8 @@ transformed data {
   real hyperbolic_variance = 2.6994839;
   real hyperbolic_information = 0.4546;
 
-  real hyper_scale = inv_sqrt(J + 3);
-  vector[J] pilot_variance = exp(2 * log_sd_estimate[1]);
+  int kinds = overdispersed + M + R;
+  vector[J] approximate_variance = overdispersed * exp(2 * log_sigma_centre);
   // Taken off the likelihood, so that the six digits of lp__ in the output are those that vary.
   real saturated = sum(lmultiply(y, y) - y);
   int NJ = N * J;
@@ -67,40 +76,38 @@ transformed data {
   array[NJ] int sample_of;
   array[NJ] int spread_of;
   vector[G * J] spread_count = rep_vector(0, G * J);
-  array[R, NJ] int intercept_of;
+  array[R, NJ] int effect_of;
   array[U] int tau_of;
-  array[M * J] int contrast_of;
   for (j in 1:J) {
     for (i in 1:N) {
       sample_of[(j - 1) * N + i] = i;
       spread_of[(j - 1) * N + i] = (j - 1) * G + group[i];
       spread_count[(j - 1) * G + group[i]] += 1;
     }
-    for (m in 1:M) {
-      contrast_of[(j - 1) * M + m] = m;
-    }
   }
 
   // Sparse row layout of the sums over each random level's samples.
-  array[R] int first_intercept;
+  array[R] int first_effect;
   array[R, NJ] int member;
   array[R, U + 1] int member_start = rep_array(1, R, U + 1);
   array[R] vector[NJ] member_weight;
+  array[R] int is_slope;
   vector[U] level_precision = rep_vector(0, U);
   for (r in 1:R) {
-    first_intercept[r] = sum(head(levels, r - 1)) * J + 1;
+    first_effect[r] = sum(head(levels, r - 1)) * J + 1;
     array[levels[r] * J] int members = rep_array(0, levels[r] * J);
     for (j in 1:J) {
       for (i in 1:N) {
         int at = (j - 1) * levels[r] + level[r, i];
-        intercept_of[r, (j - 1) * N + i] = first_intercept[r] - 1 + at;
-        tau_of[first_intercept[r] - 1 + at] = (r - 1) * J + j;
-        level_precision[first_intercept[r] - 1 + at] += level_weight[r, (j - 1) * N + i];
+        effect_of[r, (j - 1) * N + i] = first_effect[r] - 1 + at;
+        tau_of[first_effect[r] - 1 + at] = (overdispersed + M + r - 1) * J + j;
+        level_precision[first_effect[r] - 1 + at] += level_weight[r, (j - 1) * N + i] * square(loading[r, i]);
         members[at] += 1;
       }
     }
-    member[r] = sort_indices_asc(intercept_of[r]);
-    member_weight[r] = level_weight[r, member[r]];
+    member[r] = sort_indices_asc(effect_of[r]);
+    member_weight[r] = level_weight[r, member[r]] .* loading[r, sample_of[member[r]]];
+    is_slope[r] = min(loading[r]) < 1;
     for (at in 1:size(members)) {
       member_start[r, at + 1] = member_start[r, at] + members[at];
     }
@@ -108,77 +115,62 @@ transformed data {
 }
 parameters {
   vector[NJ * overdispersed] z_rate;
-  vector[U] z_intercept;
+  vector[U] z_effect;
   vector[N] z_offset;
   matrix[K, J] z_beta;
-  vector[J * overdispersed] z_sigma;
-  vector[M * J] z_group;
-  array[R] vector[J] z_tau;
-  vector<multiplier=hyper_scale>[M] group_shared;
-  vector<offset=log(0.25), multiplier=0.4>[M > 0] log_group_sd;
-  vector<multiplier=0.6 * hyper_scale>[overdispersed] sigma_trend;
-  vector<offset=log(0.4), multiplier=hyper_scale>[overdispersed + R] spread_mean;
-  vector<offset=log(0.45), multiplier=0.25>[overdispersed + R] log_spread_sd;
+  matrix[J, kinds] z_log_sd;
+  matrix[4, kinds] z_pooling;
 }
 transformed parameters {
+  // fit/sample.py relies on these three coming first.
   matrix[K, J] beta;
-  vector[J * R] log_tau;
-  vector[J * overdispersed] log_sigma;
-  vector[M * J] group_log_ratio;
+  matrix[4, kinds] pooling = pooling_centre + pooling_scale .* z_pooling;
+  matrix[J, kinds] log_sd;
   vector[K] overlap = overlap_basis' * z_offset;
   vector[K + 1] log_width;
   vector[N] sample_offset;
-  vector[U] intercept;
+  vector[U] random_effect;
 
-  if (overdispersed) {
-    log_sigma = pooled_jacobian(z_sigma, log_sd_estimate[1], log_sd_information[1],
-                                spread_mean[1] + sigma_trend[1] * abundance, log_spread_sd[1]);
-  }
-  if (M > 0) {
-    group_log_ratio = pooled_jacobian(z_group, rep_vector(0, M * J), group_information,
-                                      group_shared[contrast_of], log_group_sd[1]);
-  }
-  for (r in 1:R) {
-    log_tau[((r - 1) * J + 1):(r * J)] = pooled_jacobian(
-      z_tau[r], log_sd_estimate[1 + r], log_sd_information[1 + r],
-      spread_mean[overdispersed + r] * rep_vector(1, J), log_spread_sd[overdispersed + r]);
+  for (c in 1:kinds) {
+    log_sd[:, c] = pooled_jacobian(z_log_sd[:, c], log_sd_weighted_estimate[c], log_sd_information[c],
+                                   traits * pooling[1:3, c], pooling[4, c]);
   }
   {
     // With few samples sigma is uncertain, and the widths of beta and of the offsets must follow it.
     vector[J] sigma_ratio = rep_vector(1, J);
     if (overdispersed) {
-      sigma_ratio = exp(2 * (log_sigma - log_sd_estimate[1]));
+      sigma_ratio = exp(2 * (log_sd[:, 1] - log_sigma_centre));
     }
     for (k in 1:K) {
       row_vector[J] width = sqrt(1 + beta_sigma_share[k] .* (sigma_ratio' - 1));
       beta[k] = beta_centre[k] + width .* columns_dot_product(beta_root[k], z_beta);
       log_width[k] = sum(log(width));
     }
-    log_width[K + 1] = 0.5 * log(sum(inv(count_variance + pilot_variance))
-                                 / sum(inv(count_variance + pilot_variance .* sigma_ratio)));
+    log_width[K + 1] = 0.5 * log(sum(inv(count_variance + approximate_variance))
+                                 / sum(inv(count_variance + approximate_variance .* sigma_ratio)));
     vector[N] moved = exp(log_width[K + 1]) * (offset_scale .* (z_offset - overlap_basis * overlap));
     for (r in 1:R) {
       vector[N] by_level = offset_stretch[r] .* moved;
       vector[levels[r]] level_sum = csr_matrix_times_vector(
         levels[r], N, rep_vector(1, N), member[r, 1:N], member_start[r, 1:(levels[r] + 1)], by_level);
-      moved = moved + level_sum[level[r]];
+      moved = moved + loading[r] .* level_sum[level[r]];
     }
     sample_offset = offset_centre + moved;
   }
   if (R > 0) {
-    // Each random intercept is standardised by its approximate normal posterior, given those before it.
-    vector[U] precision = level_precision + exp(-2 * log_tau[tau_of]);
+    // Each random effect is standardised by its approximate normal posterior, given those before it.
+    vector[U] precision = level_precision + exp(-2 * to_vector(log_sd))[tau_of];
     vector[NJ] left = working_response - to_vector(X * beta) - sample_offset[sample_of];
     for (r in 1:R) {
       int count = levels[r] * J;
-      int first = first_intercept[r];
+      int first = first_effect[r];
       int last = first + count - 1;
       vector[count] pull = csr_matrix_times_vector(
         count, NJ, member_weight[r], member[r], member_start[r, 1:(count + 1)], left);
-      intercept[first:last] = pull ./ precision[first:last]
-                              + z_intercept[first:last] ./ sqrt(precision[first:last]);
+      random_effect[first:last] = pull ./ precision[first:last]
+                                  + z_effect[first:last] ./ sqrt(precision[first:last]);
       if (r < R) {
-        left = left - intercept[intercept_of[r]];
+        left = left - random_effect[effect_of[r]] .* loading[r, sample_of];
       }
     }
   }
@@ -193,35 +185,29 @@ model {
   target += -0.5 * dot_self(overlap);
   target += sum(head(log_width, K)) + (N - K) * log_width[K + 1];  // the Jacobian of those widths
 
-  spread_mean ~ normal(log(0.4), 1);
-  log_spread_sd ~ normal(log(0.45), 0.35);
-  sigma_trend ~ normal(0, 0.25);
-  group_shared ~ normal(0, 0.5);
-  log_group_sd ~ normal(log(0.25), 0.5);
-  if (overdispersed) {
-    log_sigma ~ normal(spread_mean[1] + sigma_trend[1] * abundance, exp(log_spread_sd[1]));
-  }
-  if (M > 0) {
-    group_log_ratio ~ normal(group_shared[contrast_of], exp(log_group_sd[1]));
-  }
-  for (r in 1:R) {
-    segment(log_tau, (r - 1) * J + 1, J)
-      ~ normal(spread_mean[overdispersed + r], exp(log_spread_sd[overdispersed + r]));
+  to_vector(pooling) ~ normal(to_vector(pooling_prior_mean), to_vector(pooling_prior_sd));
+  for (c in 1:kinds) {
+    log_sd[:, c] ~ normal(traits * pooling[1:3, c], exp(pooling[4, c]));
   }
 
   if (R > 0) {
-    vector[U] inverse_tau = exp(-log_tau[tau_of]);
-    target += -0.5 * dot_self(intercept .* inverse_tau) - sum(log_tau[tau_of])
+    vector[U] log_tau = to_vector(log_sd)[tau_of];
+    vector[U] inverse_tau = exp(-log_tau);
+    target += -0.5 * dot_self(random_effect .* inverse_tau) - sum(log_tau)
               - 0.5 * sum(log(level_precision + square(inverse_tau)));
     for (r in 1:R) {
-      log_rate = log_rate + intercept[intercept_of[r]];
+      if (is_slope[r]) {
+        log_rate = log_rate + random_effect[effect_of[r]] .* loading[r, sample_of];
+      } else {
+        log_rate = log_rate + random_effect[effect_of[r]];
+      }
     }
   }
 
   if (overdispersed) {
-    matrix[G, J] log_spread = rep_vector(1, G) * log_sigma';
+    matrix[G, J] log_spread = rep_vector(1, G) * log_sd[:, 1]';
     if (M > 0) {
-      log_spread = log_spread + group_design * to_matrix(group_log_ratio, M, J);
+      log_spread = log_spread + group_design * log_sd[:, 2:(M + 1)]';
     }
     vector[G * J] log_inverse_scale = 0.5 * log(hyperbolic_variance) - to_vector(log_spread);
     vector[NJ] inverse_square_scale = exp(2 * log_inverse_scale)[spread_of];

@@ -120,7 +120,12 @@ def test_interactions_numbers_and_awkward_names():
     log2[:, 0] += 2 * ((samples["drug (mg/kg)"] == 5) & (samples["état civil"] == "é. f"))
     log2[:, 1] += 0.03 * samples["age.years"]
     counts = pd.DataFrame(rng.poisson(1500 * 2**log2), columns=["δ T", "NA", "007", "d", "e", "f"])
-    keys = {"formula": "~ `drug (mg/kg)` * état civil + age.years", "categorical": "drug (mg/kg)", **QUICK}
+    keys = {
+        "formula": "~ `drug (mg/kg)` * état civil + age.years",
+        "categorical": "drug (mg/kg)",
+        "real_labels": "NA",
+        **QUICK,
+    }
 
     fit = compare_composition(counts, samples, per={"age.years": 10}, **keys)
     assert by_type(fit, term="age.years", level="per 10")["log2_fold_change"]["NA"] == pytest.approx(0.3, abs=0.04)
@@ -149,9 +154,14 @@ def test_an_unknown_keyword_suggests_the_nearest():
         compare_composition(*simulate_composition(), formula="~ condition", basline={})
 
 
-def test_the_summary_names_proportions_that_moved_when_no_type_can_be_blamed(shared):
-    fit = compare_composition(*composition_data(shared, "heart"), formula="~ Condition + Sex")
-    said = plain_summary(RunResults({}, {"": fit}, None, None, {})).splitlines()
-    assert "no significant change" in said[1]
-    assert "Cardiomyocytes (" in said[1].partition("proportions did move")[2]
-    assert "did move" not in said[3]
+def test_small_real_studies_get_an_answer(shared):
+    fit = compare_composition(*composition_data(shared, "haber_gut"), formula="~ condition", **QUICK)
+    said = plain_summary(RunResults({}, {"": fit}, None, None, {}))
+    for group, cell_type in (("Salm", "Enterocyte"), ("H.poly.Day10", "Tuft")):
+        lines = said.partition(f"In {group} compared with Control")[2].splitlines()
+        assert f"not significant: {cell_type}, " in lines[1]
+        assert "samples a group would settle it" in lines[1]
+        assert "Inconclusive" in "".join(lines[2:4])
+        assert by_type(fit, level=group)["probability_up"][cell_type] > 0.98
+    assert called(fit.terms.set_index("cell_type")) == {"Enterocyte"}
+    assert fit.overall["significant"].item()

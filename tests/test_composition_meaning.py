@@ -109,8 +109,8 @@ def test_the_hierarchy_is_kept(here, form):
 
 
 def test_lineages_come_from_columns_of_cells(here):
-    analysis = parsed(cells=CELLS)
-    assert read_samples(analysis, ["group"], ["lineage", "cell_type"]).ancestors["CD8"] == ("T",)
+    analysis = parsed(cells=CELLS, tree=["lineage", "cell_type"])
+    assert read_samples(analysis, ["group"]).ancestors["CD8"] == ("T",)
 
 
 def test_a_total_may_include_an_ignored_column(here):

@@ -4,7 +4,7 @@ import pytest
 
 from cytoshift import UserError
 from cytoshift.composition.design.contrasts import build_contrasts
-from cytoshift.composition.design.replication import welch_degrees
+from cytoshift.composition.design.replication import has_replicates
 from cytoshift.composition.design.study import build_study
 from cytoshift.config.composition import CompositionCall
 from cytoshift.config.formula import parse_formula
@@ -26,9 +26,8 @@ SAMPLES = pd.DataFrame(
 def design_of(formula, samples=SAMPLES, **keys):
     options = CompositionCall.parse({"formula": formula} | keys, "test")
     counts = pd.DataFrame({"T": np.arange(len(samples)) + 500, "B": 9})
-    design = build_study(samples_from_frames(counts, samples, options.columns, options), options, options.baseline)[
-        0
-    ].design
+    data = samples_from_frames(counts, samples, options.columns, options)
+    design = build_study(data, options, options.baseline)[0].design
     return design, build_contrasts(design, options)
 
 
@@ -44,6 +43,11 @@ def labels(formula, **keys):
         ("a*b", "a b a:b", ()),
         ("~ (a + b) * c + b:c", "a b c a:c b:c", ()),
         ("~ 1 + a + (1|d) + (1 | `e (x)`)", "a", ("d", "e (x)")),
+        ("~ 0 + a", "a", ()),
+        ("~ a - 1", "a", ()),
+        ("~ PD-1", "PD-1", ()),
+        ("~ a + (1 + a | d)", "a", ("d",)),
+        ("~ a + (a || d)", "a", ("d",)),
         ("~ x.y/z", "x.y/z", ()),
     ],
 )
@@ -81,15 +85,52 @@ def test_contrasts_equal_dummy_coded_coefficients(model):
     np.testing.assert_allclose([contrast.row(design) @ beta for contrast in contrasts], expected[1:])
 
 
-def test_degrees_of_freedom_are_welchs():
-    def degrees(formula):
-        design, contrasts = design_of(formula)
-        return welch_degrees(design, contrasts[0].row(design))
+def test_one_level_against_several_is_against_their_mean():
+    named = {"term": "dose", "level": "none", "baseline": ["low", "high"]}
+    design, (contrast,) = design_of("~ 0 + dose", contrasts=[named])
+    response = pd.Series(np.random.default_rng(0).normal(size=12))
+    means = response.groupby(SAMPLES["dose"]).mean()
+    estimate = contrast.row(design) @ np.linalg.lstsq(design.matrix, response)[0]
+    assert estimate == pytest.approx(means["none"] - (means["low"] + means["high"]) / 2)
+    assert [label[1:3] for label in labels("~ dose", contrasts="rest")] == [
+        ("high", "low + none"),
+        ("low", "high + none"),
+        ("none", "high + low"),
+    ]
 
-    assert degrees("~ rare") == pytest.approx((1 / 9 + 1 / 3) ** 2 / (1 / 9**2 / 8 + 1 / 3**2 / 2))
-    assert degrees("~ sex + (1 | donor)") == pytest.approx(2)
-    assert degrees("~ rare + (1 | donor)") == 0  # q is a single donor
-    assert degrees("~ dose + (1 | donor)") == pytest.approx(6)
+
+def test_a_donor_that_pairs_the_samples_is_not_tested():
+    assert {label[0] for label in labels("~ treated + donor")} == {"treated"}
+    assert {label[0] for label in labels("~ donor")} == {"donor"}
+    assert {label[0] for label in labels("~ treated + donor", baseline={"donor": "b"})} == {"treated", "donor"}
+
+
+def test_replicates_are_donors_where_whole_donors_are_compared():
+    def replicated(formula):
+        design, contrasts = design_of(formula)
+        return has_replicates(design, contrasts[0].row(design))
+
+    assert replicated("~ rare")
+    assert not replicated("~ rare + (1 | donor)")  # q is a single donor
+    assert replicated("~ sex + (1 | donor)")
+    assert replicated("~ dose + (1 | donor)")
+
+
+def test_a_slope_turns_about_the_mean_of_its_covariate():
+    design, _ = design_of("~ age + (1 + age | donor)")
+    intercept, slope = design.random_effects
+    assert (intercept.name, slope.name) == ("donor", "donor_age")
+    age = SAMPLES["age"].to_numpy()
+    np.testing.assert_allclose(slope.loading, (age - age.mean()) / (2 * age.std()), atol=1e-12)
+
+
+def test_two_huge_random_effects_are_refused_before_any_fit():
+    index = np.arange(4000)
+    samples = pd.DataFrame({"donor": [f"d{at // 2}" for at in index], "pool": [f"p{at % 1900}" for at in index]})
+    options = CompositionCall(formula="~ (1 | donor) + (1 | pool)")
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(50, (4000, 5)), columns=list("ABCDE"))
+    with pytest.raises(UserError, match="Keep only the random effect that has the most levels"):
+        build_study(samples_from_frames(counts, samples, options.columns), options, {})
 
 
 @pytest.mark.parametrize(
@@ -103,6 +144,8 @@ def test_degrees_of_freedom_are_welchs():
         ("~ doze", {}, "Did you mean 'dose'"),
         ("~ sex", {"subset": {"site": "x"}}, "is 'f' in every sample"),
         ("~ dose + (1 | age)", {}, "groups nothing"),
+        ("~ sex + (1 + sex | donor)", {}, "never changes within"),
+        ("~ dose", {"contrasts": [{"term": "dose", "level": "low", "baseline": ["low", "high"]}]}, "with itself"),
         (
             "~ dose + sex",
             {"contrasts": [{"term": "sex", "level": "m", "baseline": "f", "within": {"dose": "low"}}]},

@@ -2,7 +2,6 @@
 
 import subprocess
 
-import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,13 +10,15 @@ from scipy import special, stats
 from cytoshift import compare_composition, simulate_composition
 from cytoshift.composition.design.study import build_study
 from cytoshift.composition.fit.cmdstan import provide_model
+from cytoshift.composition.fit.priors import LEARNT, type_traits
 from cytoshift.composition.fit.stan_data import stan_data
 from cytoshift.config.composition import ModelOptions
 from cytoshift.io.composition.samples import samples_from_frames
+from cytoshift.io.output import write_json
 
 
 @pytest.mark.parametrize("model", ["overdispersed", "multinomial"])
-@pytest.mark.parametrize("formula", ["~ 1", "~ condition * age + sex", "~ condition + (1 | donor) + (1 | batch)"])
+@pytest.mark.parametrize("formula", ["~ 1", "~ condition * age + sex", "~ age + (1 + age | donor) + (1 | batch)"])
 def test_gradient_agrees_with_finite_differences(tmp_path, model, formula):
     counts, samples = simulate_composition(
         proportions={"a": 6, "b": 3, "c": 1, "d": 0.02}, samples=6, cells=60, paired=True
@@ -25,7 +26,7 @@ def test_gradient_agrees_with_finite_differences(tmp_path, model, formula):
     samples = samples.assign(age=np.arange(12) * 5 % 12, sex=["f", "m", "m"] * 4, batch=["x", "y", "z"] * 4)
     options = ModelOptions(formula=formula, model=model)
     study, _ = build_study(samples_from_frames(counts, samples, options.columns), options, {})
-    cmdstanpy.write_stan_json(str(tmp_path / "data.json"), stan_data(study))
+    write_json(tmp_path / "data.json", stan_data(study))
     command = [provide_model().executable, "diagnose", "test=gradient", "epsilon=1e-5", "init=1", "random", "seed=3"]
     said = subprocess.run([*command, "data", "file=data.json"], cwd=tmp_path, capture_output=True, text=True).stdout
     rows = np.array([line.split() for line in said.partition("finite diff")[2].splitlines()[1:] if line.strip()], float)
@@ -51,13 +52,13 @@ def test_default_model_agrees_with_plain_importance_sampling():
     fit = compare_composition(counts, samples, formula="~ (1 | donor)", draws=4000)
 
     rng, draws = np.random.default_rng(0), 60_000
-    abundance = np.log(counts.div(counts.sum(axis=1), axis=0).mean().to_numpy())
+    traits = type_traits(counts.to_numpy())
 
-    def spreads(trend):
-        centre = rng.normal(np.log(0.4), 1, (draws, 1)) + trend * (abundance - abundance.mean())
-        return np.exp(rng.normal(centre, np.exp(rng.normal(np.log(0.45), 0.35, (draws, 1)))))
+    def spreads(prior):
+        *line, log_spread = (rng.normal(*part, draws) for part in prior)
+        return np.exp(rng.normal(np.transpose(line) @ traits.T, np.exp(log_spread)[:, None]))
 
-    sigma, tau = spreads(rng.normal(0, 0.25, (draws, 1))), spreads(0)
+    sigma, tau = spreads(LEARNT.samples), spreads(LEARNT.levels)
     logit = rng.normal(0, 1.5, draws)
     weight = stats.norm.pdf(logit, 0, 10 * np.sqrt(2)) / stats.norm.pdf(logit, 0, 1.5)
     hyperbolic = stats.genhyperbolic(1, 1, 0)

@@ -7,6 +7,7 @@ LIMITS = {
     "cell types": 1_000,
     "sample and cell type combinations": 1_000_000,
     "model coefficients": 200,
+    "counts times random levels squared": 50_000_000_000,
     "cells": 20_000_000,
     "genes": 1_000_000,
     "clones": 1_000_000,

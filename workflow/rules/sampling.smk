@@ -6,6 +6,8 @@ rule sample_chain:
     input:
         model=CHAIN.output_of("compile_model", "model.json"),
         data=CHAIN.output_of("aggregate_counts", "stan_data.json"),
+        earlier_chain=CHAIN.earlier_chain,
+        earlier_diagnosis=CHAIN.earlier_diagnosis,
         settings=CHAIN.settings,
     output:
         CHAIN.output("attempt.{round}/chain-{number}.npz"),
@@ -24,6 +26,7 @@ rule sample_chain:
     shell:
         "{params.cytoshift} step sample-chain --settings {input.settings:q} --log {log:q}"
         " --model {input.model:q} --data {input.data:q}"
+        " --earlier-chain {input.earlier_chain:q} --earlier-diagnosis {input.earlier_diagnosis:q}"
         " --attempt {wildcards.round} --chain {wildcards.number} --output {output:q}"
 
 

@@ -91,8 +91,19 @@ $defs:
         default: null
         description: Table of covariates, one row per sample. Optional where they stand in `counts` or `cells`.
         title: Samples
+      tree:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: 'Lineages to test: a table with columns from coarse to fine, ending in the cell type; or columns of `cells`.'
+        title: Tree
       formula:
-        description: Covariates, interactions and random intercepts, such as `~ age_group * sex + (1 | donor)`.
+        description: Covariates, interactions and random effects, such as `~ group * time + (1 + time | donor)`.
         title: Formula
         type: string
       model:
@@ -125,11 +136,11 @@ $defs:
           minimum: 20
           type: integer
         default: auto
-        description: Draws kept from each chain. `auto` is 2,000, or 1,250 past 2,000 sample and cell type combinations.
+        description: Draws kept from each chain. `auto` is 1,000 for a small study, and falls to 400 for the largest.
         title: Draws
       max_attempts:
         default: 3
-        description: How often to sample, each time longer and with smaller steps, until the chains converge.
+        description: How often to sample until the chains converge. Each attempt ends with twice the draws of the one before.
         maximum: 5
         minimum: 1
         title: Max Attempts
@@ -155,12 +166,13 @@ $defs:
         - enum:
           - baseline
           - pairwise
+          - rest
           type: string
         - items:
             $ref: '#/$defs/NamedContrast'
           type: array
         default: baseline
-        description: Each level against its baseline, all pairs of levels, or a list of contrasts.
+        description: Each level against its baseline, all pairs of levels, each against the mean of the rest, or a list.
         title: Contrasts
       adjust_for:
         default: []
@@ -1000,13 +1012,19 @@ $defs:
         title: Term
         type: string
       level:
-        description: The level of interest.
+        description: The level of interest, or a list of levels to average.
+        items:
+          type: string
+        minItems: 1
         title: Level
-        type: string
+        type: array
       baseline:
-        description: The level that it is compared with.
+        description: The level that it is compared with, or a list of levels to average.
+        items:
+          type: string
+        minItems: 1
         title: Baseline
-        type: string
+        type: array
       within:
         additionalProperties:
           type: string

@@ -1,22 +1,19 @@
 """The composition analysis from Python."""
 
 import logging
-import os
 import warnings
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from cytoshift.composition.design.contrasts import build_contrasts
 from cytoshift.composition.design.study import build_study
+from cytoshift.composition.fit.chains import sample_study
 from cytoshift.composition.fit.cmdstan import provide_model
-from cytoshift.composition.fit.diagnose import as_arviz, diagnose
-from cytoshift.composition.fit.posterior import Posterior
-from cytoshift.composition.fit.sample import run_chain
-from cytoshift.composition.fit.stan_data import stan_data
 from cytoshift.composition.inference.summarise import summarise
 from cytoshift.config.composition import CompositionCall
 from cytoshift.config.formula import parse_formula
@@ -42,6 +39,7 @@ def compare_composition(
     cell_type_column: str = "cell_type",
     subset: Mapping[str, object] | None = None,
     exclude: Mapping[str, object] | None = None,
+    tree: pd.DataFrame | str | Path | Sequence[str] | None = None,
     categorical: Sequence[str] = (),
     adjust_for: Sequence[str] = (),
     model: Literal["overdispersed", "multinomial"] = "overdispersed",
@@ -53,6 +51,7 @@ def compare_composition(
 
     `counts` is an AnnData or a DataFrame with a row for each cell, whose columns name the sample, the cell type and
     the covariates; or a DataFrame of samples x cell types. `samples` holds covariates, and is indexed by sample.
+    `tree` is a table of lineages or its path, or a list of the columns of cells that hold them.
     `formula` is required. It and the other keywords are the keys of the config's `composition` section, with
     `seed`, `fdr` and `cmdstan`. If the chains do not converge, this warns and marks nothing significant.
     """
@@ -60,7 +59,7 @@ def compare_composition(
     keys |= {"sample_column": sample_column, "cell_type_column": cell_type_column, "subset": subset, "exclude": exclude}
     keys |= {"categorical": categorical, "adjust_for": adjust_for, "fdr": fdr, "seed": seed}
     options = CompositionCall.parse(keys, "compare_composition")
-    data = samples_from_frames(counts, samples, options.columns, options)
+    data = samples_from_frames(counts, samples, options.columns, options, tree)
     options = _with_pandas_categories(options, data, category_orders([counts, samples], options.columns))
     study, notes = build_study(data, options, options.baseline)
     for note in notes:
@@ -70,32 +69,21 @@ def compare_composition(
             log.warning(note)
     build_contrasts(study.design, options)  # so that a mistake in them shows before sampling
 
-    compiled, inputs = provide_model(options.cmdstan), stan_data(study)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
-        for attempt in range(1, options.max_attempts + 1):
-            chains = [
-                pool.submit(
-                    run_chain,
-                    compiled,
-                    inputs,
-                    seed=options.seed,
-                    chain=chain,
-                    attempt=attempt,
-                    draws=options.draws,
-                )
-                for chain in range(1, options.chains + 1)
-            ]
-            posterior = Posterior(study, [chain.result() for chain in chains])
-            diagnosis = diagnose(posterior, attempt)
-            if not diagnosis.failures:
-                break
-        else:
-            warnings.warn(
-                f"The chains did not converge: {'; '.join(diagnosis.failures)}.", RuntimeWarning, stacklevel=2
-            )
+    posterior, diagnosis = sample_study(study, provide_model(options.cmdstan).executable, options, options.seed)
+    if diagnosis.failures:
+        warnings.warn(f"The chains did not converge: {'; '.join(diagnosis.failures)}.", RuntimeWarning, stacklevel=2)
     result = summarise(posterior, diagnosis, options, notes, options.seed, options.fdr)
-    return replace(result, posterior=as_arviz(result.posterior))
+    return replace(result, posterior=_as_arviz(result.posterior))
+
+
+def _as_arviz(draws: Any) -> Any:
+    """ArviZ 1 works on an xarray tree as it is; ArviZ 0.23 has a class of its own."""
+    if not version("arviz").startswith("0."):
+        return draws
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # it announces its next version on import
+        import arviz
+    return arviz.from_datatree(draws)
 
 
 def _with_pandas_categories(

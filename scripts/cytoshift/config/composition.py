@@ -10,12 +10,10 @@ from cytoshift.config.composition_inputs import CompositionInputs, TableOptions
 from cytoshift.config.formula import parse_formula
 from cytoshift.errors import UserError
 
-DRAWS_OF_SMALL_STUDIES, DRAWS_OF_LARGE_STUDIES = 2000, 1250
-
 
 class ModelOptions(Section):
     formula: str
-    """Covariates, interactions and random intercepts, such as `~ age_group * sex + (1 | donor)`."""
+    """Covariates, interactions and random effects, such as `~ group * time + (1 + time | donor)`."""
     model: Literal["overdispersed", "multinomial"] = "overdispersed"
     """`multinomial` is the published model, which allows no variation between samples."""
     categorical: Labels = []
@@ -36,18 +34,18 @@ class SamplerOptions(Section):
     chains: int = Field(default=4, ge=2, le=64)
     """Markov chains. Each is a job."""
     draws: Literal["auto"] | Annotated[int, Field(ge=20, le=100_000)] = "auto"
-    """Draws kept from each chain. `auto` is 2,000, or 1,250 past 2,000 sample and cell type combinations."""
+    """Draws kept from each chain. `auto` is 1,000 for a small study, and falls to 400 for the largest."""
     max_attempts: int = Field(default=3, ge=1, le=5)
-    """How often to sample, each time longer and with smaller steps, until the chains converge."""
+    """How often to sample until the chains converge. Each attempt ends with twice the draws of the one before."""
 
 
 class NamedContrast(Section):
     term: Label
     """A categorical covariate."""
-    level: Label
-    """The level of interest."""
-    baseline: Label
-    """The level that it is compared with."""
+    level: Labels = Field(min_length=1)
+    """The level of interest, or a list of levels to average."""
+    baseline: Labels = Field(min_length=1)
+    """The level that it is compared with, or a list of levels to average."""
     within: dict[Label, Label] = {}
     """Levels at which other covariates are held, such as `{sex: Female}`."""
 
@@ -57,8 +55,8 @@ class ContrastOptions(Section):
     """Each covariate's level to compare with. Otherwise its first level."""
     levels: dict[Label, Labels] = {}
     """Order of a covariate's levels in tables and figures. Otherwise alphabetical."""
-    contrasts: Literal["baseline", "pairwise"] | list[NamedContrast] = "baseline"
-    """Each level against its baseline, all pairs of levels, or a list of contrasts."""
+    contrasts: Literal["baseline", "pairwise", "rest"] | list[NamedContrast] = "baseline"
+    """Each level against its baseline, all pairs of levels, each against the mean of the rest, or a list."""
     adjust_for: Labels = []
     """Terms of the formula that are fitted but not tested."""
     per: dict[Label, PositiveFloat] = {}

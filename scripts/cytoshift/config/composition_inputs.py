@@ -38,3 +38,5 @@ class CompositionInputs(TableOptions):
     """In place of `counts`: a table with one row per cell, or an `.h5ad`, `.h5mu` or `.zarr`; or a list of them."""
     samples: File | None = None
     """Table of covariates, one row per sample. Optional where they stand in `counts` or `cells`."""
+    tree: list[Label] | File | None = None
+    """Lineages to test: a table with columns from coarse to fine, ending in the cell type; or columns of `cells`."""

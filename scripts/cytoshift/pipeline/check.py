@@ -50,7 +50,7 @@ def _check_power(config: Config, power: Power) -> list[str]:
 def _check_composition(config: Config, name: str, analysis: Analysis) -> list[str]:
     from cytoshift.composition.design.contrasts import build_contrasts
     from cytoshift.composition.design.describe import describe_samples
-    from cytoshift.composition.design.replication import welch_degrees
+    from cytoshift.composition.design.replication import has_replicates
     from cytoshift.composition.design.study import build_study
     from cytoshift.io.composition.samples import read_samples
 
@@ -69,7 +69,7 @@ def _check_composition(config: Config, name: str, analysis: Analysis) -> list[st
         line = "Will test {term}: {level} against {baseline}".format(**labels)
         if labels["within"]:
             line += f", within {labels['within']}"
-        if not welch_degrees(design, contrast.row(design)):
+        if not has_replicates(design, contrast.row(design)):
             line += ", but a group has no replicate, so nothing can be called"
         lines.append(f"{line}.")
     heading = f"{title}: {len(counts):,} samples, {counts.to_numpy().sum():,} cells, {counts.shape[1]} cell types."

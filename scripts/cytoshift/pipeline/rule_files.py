@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cytoshift.config.composition import DRAWS_OF_LARGE_STUDIES
+from cytoshift.composition.fit.attempts import accepted_attempt, draws_after
 from cytoshift.pipeline.plan import Plan, Step
 from cytoshift.results.bundle import load_values
 
@@ -61,7 +61,7 @@ class SamplingFiles(RuleFiles):
 
     def __init__(self, plan: Plan, rule: str) -> None:
         super().__init__(plan, rule)
-        self.analyses = plan.config.analyses
+        self.plan, self.analyses = plan, plan.config.analyses
 
     def chains(self, wildcards: Wildcards, attempt: int) -> list[Path]:
         count = self.analyses[self.step(wildcards).analysis].chains
@@ -72,13 +72,27 @@ class SamplingFiles(RuleFiles):
         """The diagnosis and chains of the first attempt that converged, or else of the last one allowed."""
         (step,) = self.earlier("diagnose_chains", wildcards)
         which = {"recipe": step.recipe} if self._wildcards else {}
-        for attempt in range(1, self.analyses[step.analysis].max_attempts + 1):
-            diagnosis = Path(diagnose.get(**which, round=attempt).output[0])
-            if not load_values(diagnosis)["failures"]:
-                break
-        return Attempt(diagnosis, self.chains(wildcards, attempt))
+
+        def diagnosis(attempt: int) -> Path:
+            return Path(diagnose.get(**which, round=attempt).output[0])
+
+        most = self.analyses[step.analysis].max_attempts
+        attempt = accepted_attempt(most, lambda attempt: load_values(diagnosis(attempt))["failures"])
+        return Attempt(diagnosis(attempt), self.chains(wildcards, attempt))
+
+    def earlier_chain(self, wildcards: Wildcards) -> list[Path]:
+        return self._of_attempt_before("sample_chain", f"chain-{wildcards.number}.npz", wildcards)
+
+    def earlier_diagnosis(self, wildcards: Wildcards) -> list[Path]:
+        return self._of_attempt_before("diagnose_chains", "diagnosis.zip", wildcards)
+
+    def _of_attempt_before(self, rule: str, name: str, wildcards: Wildcards) -> list[Path]:
+        before = int(wildcards.round) - 1
+        if not before:
+            return []
+        return [self.plan.step(rule, self.step(wildcards).analysis).folder / f"attempt.{before}" / name]
 
     def chain_length(self, wildcards: Wildcards) -> float:
-        """In thousands of draws."""
+        """In thousands of draws, at most."""
         draws = self.analyses[self.step(wildcards).analysis].draws
-        return int(wildcards.round) * (DRAWS_OF_LARGE_STUDIES if draws == "auto" else draws) / 1000
+        return draws_after(int(wildcards.round), draws, size=0) / 1000

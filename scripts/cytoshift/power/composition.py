@@ -1,6 +1,6 @@
 """Power of the composition model, by simulating two-group studies.
 
-The pilot fit stands in for the sampler. Its draws go through the same centring and tests as a real run's.
+The approximate fit stands in for the sampler, and goes through the same tests as a real run.
 """
 
 from itertools import product
@@ -9,21 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cytoshift.composition.design.contrasts import build_contrasts
 from cytoshift.composition.design.matrix import Covariate, Design
-from cytoshift.composition.fit.approximation import approximate_posterior
-from cytoshift.composition.inference.centre import relative_to_bulk
-from cytoshift.composition.inference.effects import reference_degrees, tail_pvalues
+from cytoshift.composition.inference.calls import Caller
 from cytoshift.config.base import Calling
+from cytoshift.config.composition import ContrastOptions
 from cytoshift.config.power import CompositionPower
 from cytoshift.config.simulation import StudyParameters, require_types
-from cytoshift.multiple_testing import adjust
 from cytoshift.power.tables import TARGET_POWER, change_words, needed, power_by
 from cytoshift.results.composition import CompositionResult
 from cytoshift.results.power import PowerResult
 from cytoshift.seeds import generator
 from cytoshift.simulate.composition import cell_types, draw_counts, groups_and_donors
-
-_DRAWS = 200
 
 
 class _Call(CompositionPower, Calling):
@@ -33,26 +30,16 @@ class _Call(CompositionPower, Calling):
 class ApproximateTest:
     """Adjusted p-values of every cell type, for studies of one shape."""
 
-    def __init__(self, parameters: StudyParameters, types: int, rng: np.random.Generator) -> None:
+    def __init__(self, parameters: StudyParameters) -> None:
         self.group, self.donor = groups_and_donors(parameters)
         condition = Covariate("condition", tuple(parameters.groups), self.group)
         donors = Covariate("donor", tuple(map(str, range(self.donor.max() + 1))), self.donor)
-        self.design = Design(
-            len(self.group), {"condition": condition}, (("condition",),), (donors,) * parameters.paired, True
-        )
-        self.row = self.design.rows({"condition": condition.at(1) - condition.at(0)})[0]
-        self.degrees = reference_degrees(self.design, self.row)
-        # Orthogonal noise has exactly the right moments, so few draws are enough.
-        noise = rng.normal(size=(max(_DRAWS, 2 * types), types))
-        self.noise = np.linalg.qr(noise - noise.mean(0))[0] * np.sqrt(len(noise) / (1 - 2 / self.degrees))
+        random = (donors,) if parameters.paired else ()
+        design = Design(len(self.group), {"condition": condition}, (("condition",),), random, True)
+        self.caller = Caller(design, build_contrasts(design, ContrastOptions()))
 
     def __call__(self, counts: np.ndarray) -> np.ndarray:
-        design = self.design
-        pilot = approximate_posterior(
-            counts.astype(float), design.matrix, design.prior_sd, [own.values for own in design.random], True
-        )
-        draws = self.row @ pilot.beta + self.noise * np.sqrt(pilot.beta_covariance @ self.row @ self.row)
-        return adjust(tail_pvalues(relative_to_bulk(draws), self.degrees))
+        return self.caller(counts)["condition"].p_adjusted[0]
 
 
 def changed_types(types: pd.DataFrame, power: CompositionPower) -> list[str]:
@@ -67,7 +54,7 @@ def simulate_studies(types: pd.DataFrame, power: CompositionPower, samples: int,
     for cell_type, lfc, cells in product(changed_types(types, power), power.lfc, power.cells):
         rng = generator(seed, "composition power", samples, cell_type, str(lfc), cells)
         parameters = StudyParameters(samples=[samples], cells=cells, lfc={cell_type: lfc}, paired=power.paired)
-        test, at = ApproximateTest(parameters, len(types), rng), types.index.get_loc(cell_type)
+        test, at = ApproximateTest(parameters), types.index.get_loc(cell_type)
         adjusted = [
             test(draw_counts(types, test.group, test.donor, parameters, rng))[at] for _ in range(power.replicates)
         ]

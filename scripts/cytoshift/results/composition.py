@@ -17,6 +17,10 @@ COMPARISON = {
     "level": Column("Group", "The group of interest. For a number, its unit, such as `per 10`."),
     "baseline": Column("Compared with", "The group that it is compared with."),
 }
+WITHIN = Column("Within", "The levels at which interacting covariates are held.")
+_TEST = {"pvalue": P_VALUE, "p_adjusted": P_ADJUSTED, "significant": SIGNIFICANT}
+LITTLE_CHANGED, CANDIDATE, INCONCLUSIVE = "little changed", "candidate", "inconclusive"
+ROOT = "all cells"
 
 COUNTS = ResultTable(
     "counts.tsv",
@@ -32,11 +36,21 @@ EFFECTS = ResultTable(
         "log2_fold_change": Column("log2 fold change", "The change relative to the unchanged types. 1 is a doubling."),
         "lower": LOWER,
         "upper": UPPER,
-        "pvalue": P_VALUE,
-        "p_adjusted": P_ADJUSTED,
-        "significant": SIGNIFICANT,
-        "within": Column("Within", "The levels at which interacting covariates are held."),
+        **_TEST,
+        "within": WITHIN,
         "status": STATUS,
+        "verdict": Column(
+            "Verdict",
+            "`higher` or `lower` if significant. Otherwise `little changed` if the interval lies within 1.5-fold, "
+            "`candidate` if its own p-value is below 0.05, or else `inconclusive`.",
+        ),
+        "probability_up": Column(
+            "Probability of a rise", "That the change is upwards, not downwards. Near one half, the data do not say."
+        ),
+        "samples_needed": Column(
+            "Samples needed",
+            "Samples a group (in all, for a number) for an 80% chance to find a change as large as this estimate.",
+        ),
         "absent_from": Column(
             "Absent from", "A group with no cell of this type. The data then fix only the interval's end nearer zero."
         ),
@@ -55,6 +69,55 @@ EFFECTS = ResultTable(
         "proportion_p_adjusted": Column("Adjusted p-value for the share", "The same, corrected for the many tests."),
     },
 )
+TERMS = ResultTable(
+    "terms.tsv",
+    "Whether each cell type differs among all the groups of a covariate, whichever is the baseline.",
+    {"term": COMPARISON["term"], "cell_type": CELL_TYPE, **_TEST, "within": WITHIN, "status": STATUS},
+)
+OVERALL = ResultTable(
+    "overall.tsv",
+    "Whether the composition as a whole differs among the groups of each covariate.",
+    {
+        "term": COMPARISON["term"],
+        "pvalue": Column("p-value", "The chance of such evidence if no cell type differed."),
+        "significant": Column("Significant", "Whether the p-value is below the threshold, `fdr`."),
+        "within": WITHIN,
+        "status": STATUS,
+    },
+)
+VARIABILITY_EFFECTS = ResultTable(
+    "variability_effects.tsv",
+    "Whether a cell type varies more from sample to sample in one group than in another.",
+    {
+        **COMPARISON,
+        "cell_type": CELL_TYPE,
+        "log2_sd_ratio": Column(
+            "log2 ratio of SDs", "The group's SD of log abundance over the baseline's. 1 is twice."
+        ),
+        "lower": LOWER,
+        "upper": UPPER,
+        **_TEST,
+        "status": STATUS,
+    },
+)
+TREE = ResultTable(
+    "tree.tsv",
+    "With a tree of cell types: the change in each branch, within its parent.",
+    {
+        **COMPARISON,
+        "node": Column("Branch", "A lineage or a cell type. An only child is left out, as it is all of its parent."),
+        "parent": Column("Parent", f"The lineage that it is part of, or `{ROOT}`."),
+        "log2_fold_change": Column(
+            "log2 fold change", "The change relative to the parent's unchanged branches; of two, relative to the other."
+        ),
+        "lower": LOWER,
+        "upper": UPPER,
+        **_TEST,
+        "within": WITHIN,
+        "status": STATUS,
+    },
+    depends_on_data=True,
+)
 PROPORTIONS = ResultTable(
     "proportions.tsv",
     "A typical sample of each group, with a column for each categorical covariate.",
@@ -67,7 +130,7 @@ PROPORTIONS = ResultTable(
 )
 VARIABILITY = ResultTable(
     "variability.tsv",
-    "How much each type varies between samples. `sd_donor` and the like give the same for each random intercept.",
+    "How much each type varies between samples. `sd_donor` and the like give the same for each random effect.",
     {
         "cell_type": CELL_TYPE,
         "sd": Column("SD between samples", "The SD of natural-log abundance between samples of one group."),
@@ -98,7 +161,7 @@ DIAGNOSTICS = ResultTable(
     "Whether the sampler converged.",
     {
         "parameter": Column("Quantity", "What was estimated."),
-        "rhat": Column("R-hat", "How much the independent runs of the sampler disagree. It should be at most 1.01."),
+        "rhat": Column("R-hat", "How much the runs of the sampler disagree. The limit is 1.01, or 1.05 for an SD."),
         "ess_bulk": Column("Effective draws", "The number of independent draws that the estimate is worth."),
         "ess_tail": Column("Effective draws, tails", "The same, for the ends of its interval."),
         "geweke_z": Column("Geweke's z", "The start of a run against its end, for the run that drifts most."),
@@ -107,8 +170,17 @@ DIAGNOSTICS = ResultTable(
 POSTERIOR = ResultTable("posterior.nc", "The draws, for `arviz.from_netcdf`.")
 
 # Each of these is the field of `CompositionResult` that has its name.
-FIT_TABLES = (EFFECTS, PROPORTIONS, VARIABILITY, OUTLIERS, DIAGNOSTICS)
+FIT_TABLES = (EFFECTS, TERMS, OVERALL, VARIABILITY_EFFECTS, TREE, PROPORTIONS, VARIABILITY, OUTLIERS, DIAGNOSTICS)
 COMPOSITION_TABLES = (COUNTS, *FIT_TABLES, POSTERIOR)
+
+
+def without_rows(table: ResultTable) -> pd.DataFrame:
+    """One of the tables of tests, where nothing was tested."""
+    import pandas as pd
+
+    types = dict.fromkeys(("log2_fold_change", "log2_sd_ratio", "lower", "upper", "pvalue", "p_adjusted"), "float")
+    types["significant"] = "bool"
+    return pd.DataFrame({name: pd.Series(dtype=types.get(name, "object")) for name in table.columns})
 
 
 class CompositionFacts(TypedDict):
@@ -133,6 +205,7 @@ class Diagnosis(Bundle):
     geweke_limit: float
     failures: list[str]
     attempt: int
+    merely_short: bool  # whether carrying the same chains on would mend the failures
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,6 +213,10 @@ class CompositionResult(Bundle):
     counts: pd.DataFrame
     samples: pd.DataFrame
     effects: pd.DataFrame
+    terms: pd.DataFrame
+    overall: pd.DataFrame
+    variability_effects: pd.DataFrame
+    tree: pd.DataFrame
     proportions: pd.DataFrame
     groups: pd.DataFrame
     curves: pd.DataFrame
@@ -152,7 +229,8 @@ class CompositionResult(Bundle):
 
     @classmethod
     def from_format_1(cls, parts: dict[str, Any]) -> Self:
-        return cls(**parts)
+        later = {table.name: without_rows(table) for table in (TERMS, OVERALL, VARIABILITY_EFFECTS, TREE)}
+        return cls(**later, **parts)
 
     @property
     def converged(self) -> bool:

@@ -3,7 +3,7 @@
 import logging
 
 from cytoshift.cli.steps import Input, Inputs, Output
-from cytoshift.composition.design.matrix import Study
+from cytoshift.composition.design.study import Study
 from cytoshift.composition.fit.diagnose import diagnose
 from cytoshift.composition.fit.posterior import Posterior
 from cytoshift.io.arrays import load_arrays

@@ -1,7 +1,7 @@
 """Turns the accepted chains into effects, proportions and checks."""
 
 from cytoshift.cli.steps import Input, Inputs, Output
-from cytoshift.composition.design.matrix import Study
+from cytoshift.composition.design.study import Study
 from cytoshift.composition.fit.posterior import Posterior
 from cytoshift.composition.inference.summarise import summarise
 from cytoshift.config.composition import ContrastOptions
@@ -26,6 +26,8 @@ def run(
     posterior = Posterior(Study.from_json(saved), [load_arrays(chain) for chain in chains])
     fit = summarise(posterior, Diagnosis.load(diagnosis), options, saved["notes"], seed, fdr)
     for table in FIT_TABLES:
-        write_tsv(tables / table.file, getattr(fit, table.name))
+        rows = getattr(fit, table.name)
+        if len(rows) or not table.depends_on_data:
+            write_tsv(tables / table.file, rows)
     fit.posterior.to_netcdf(tables / POSTERIOR.file, engine="h5netcdf")
     fit.save(result)

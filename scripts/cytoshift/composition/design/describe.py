@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cytoshift.composition.design.matrix import Study
+from cytoshift.composition.design.study import Study
 from cytoshift.errors import examples
 from cytoshift.io.tables.covariates import describe_covariate, names_individuals
 from cytoshift.io.tables.labels import sorted_labels

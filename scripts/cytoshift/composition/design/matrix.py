@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from cytoshift.config.formula import Term
+from cytoshift.composition.design.random_effects import RandomEffect
+from cytoshift.config.formula import Slope, Term
 
 INTERCEPT_PRIOR_SD = 10.0
 EFFECT_PRIOR_SD = 3.0
 PUBLISHED_PRIOR_SD = 0.001**-0.5
+# With fewer samples a level, on average, a factor says too little about differences in variability.
+_SAMPLES_PER_SPREAD = 2
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,38 @@ class Design:
     terms: tuple[Term, ...]
     random: tuple[Covariate, ...]  # those with the fewest levels come first
     overdispersed: bool
+    slopes: tuple[Slope, ...] = ()
+
+    @cached_property
+    def random_effects(self) -> list[RandomEffect]:
+        """Those with the fewest levels come first. A slope turns about its covariate's mean."""
+        groupings = {grouping.name: grouping.values for grouping in self.random}
+        effects = [RandomEffect(name, level, np.ones(self.samples)) for name, level in groupings.items()]
+        for name, grouping in self.slopes:
+            coded = self.covariates[name].at(self.covariates[name].values)[:, 1:]
+            for number, column in enumerate(coded.T, 1):
+                label = f"{grouping}_{name}" if coded.shape[1] == 1 else f"{grouping}_{name}_{number}"
+                effects.append(RandomEffect(label, groupings[grouping], column - column.mean()))
+        return sorted(effects, key=lambda effect: effect.levels)
+
+    @cached_property
+    def spread_factors(self) -> dict[str, Covariate]:
+        """The factors whose levels may differ in how much their samples vary."""
+        if not self.overdispersed:
+            return {}
+        return {own.name: own for own in self.factors if self.samples >= _SAMPLES_PER_SPREAD * len(own.levels)}
+
+    @cached_property
+    def spread_matrix(self) -> np.ndarray:
+        """Samples x contrasts of variability between the levels of those factors. The columns have a mean of zero."""
+        columns = [factor.at(factor.values)[:, 1:] for factor in self.spread_factors.values()]
+        contrasts = np.hstack([np.empty((self.samples, 0)), *columns])
+        return contrasts - contrasts.mean(0)
+
+    def spread_row(self, name: str, difference: np.ndarray) -> np.ndarray:
+        """The combination of those contrasts for a difference between rows of one factor's `Covariate.at`."""
+        parts = {other: np.zeros(len(factor.levels) - 1) for other, factor in self.spread_factors.items()}
+        return np.concatenate(list((parts | {name: difference[0, 1:]}).values()))
 
     @property
     def factors(self) -> list[Covariate]:
@@ -99,36 +134,28 @@ class Design:
         combinations, index = np.unique(codes, axis=0, return_inverse=True)
         return combinations[:, 1:], index.ravel()
 
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        """The reverse of `dataclasses.asdict`, by way of JSON."""
+
+        def covariate(own: dict[str, Any]) -> Covariate:
+            return Covariate(own["name"], tuple(own["levels"]), np.array(own["values"]), own["dummy_baseline"])
+
+        return cls(
+            samples=saved["samples"],
+            covariates={name: covariate(own) for name, own in saved["covariates"].items()},
+            terms=tuple(map(tuple, saved["terms"])),
+            random=tuple(map(covariate, saved["random"])),
+            overdispersed=saved["overdispersed"],
+            slopes=tuple(Slope(*slope) for slope in saved["slopes"]),
+        )
+
     def table(self, index: pd.Index) -> pd.DataFrame:
         columns = {
             column.name: np.array(column.levels, object)[column.values] if column.levels else column.values
             for column in (*self.covariates.values(), *self.random)
         }
         return pd.DataFrame(columns, index=index)
-
-
-@dataclass(frozen=True)
-class Study:
-    """Counts and design. Samples and cell types are sorted, so the order in a file cannot matter."""
-
-    counts: pd.DataFrame
-    design: Design
-
-    def to_json(self) -> dict[str, Any]:
-        return {"counts": self.counts.to_dict("split"), "design": asdict(self.design)}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        def covariate(own: dict[str, Any]) -> Covariate:
-            return Covariate(own["name"], tuple(own["levels"]), np.array(own["values"]), own["dummy_baseline"])
-
-        design = saved["design"]
-        parts = {
-            "covariates": {name: covariate(own) for name, own in design["covariates"].items()},
-            "terms": tuple(map(tuple, design["terms"])),
-            "random": tuple(map(covariate, design["random"])),
-        }
-        return cls(pd.DataFrame(**saved["counts"]), Design(**design | parts))
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -1,18 +1,37 @@
 """Builds a study from counts, covariates and a formula, and refuses designs that cannot be fitted."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from cytoshift import limits
-from cytoshift.composition.design.matrix import Covariate, Design, Study
+from cytoshift.composition.design.matrix import Covariate, Design
 from cytoshift.config.composition import ModelOptions
 from cytoshift.config.formula import parse_formula
 from cytoshift.errors import Problems, UserError, examples, suggestion
 from cytoshift.io.composition.join import SampleData
 from cytoshift.io.tables.labels import level_index, sorted_labels
 from cytoshift.io.tables.table import folded
+
+
+@dataclass(frozen=True)
+class Study:
+    """Counts and design. Samples and cell types are sorted, so the order in a file cannot matter."""
+
+    counts: pd.DataFrame
+    design: Design
+    ancestors: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each cell type, from the coarsest
+
+    def to_json(self) -> dict[str, Any]:
+        return {"counts": self.counts.to_dict("split"), "design": asdict(self.design), "ancestors": self.ancestors}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        ancestors = {name: tuple(lineages) for name, lineages in saved["ancestors"].items()}
+        return cls(pd.DataFrame(**saved["counts"]), Design.from_json(saved["design"]), ancestors)
 
 
 def covariate_name(names: Iterable[str], wanted: str, key: str) -> str:
@@ -64,6 +83,7 @@ def build_study(data: SampleData, options: ModelOptions, baseline: Mapping[str, 
         terms=formula.terms,
         random=tuple(sorted((covariates[name] for name in formula.random), key=lambda own: len(own.levels))),
         overdispersed=options.model == "overdispersed",
+        slopes=formula.slopes,
     )
     limits.enforce(
         "model coefficients",
@@ -72,7 +92,27 @@ def build_study(data: SampleData, options: ModelOptions, baseline: Mapping[str, 
         "Write a column with many levels as a random intercept, such as (1 | donor).",
     )
     _refuse_confounding(design)
-    return Study(counts, design), data.notes
+    _refuse_flat_slopes(design)
+    # The fit eliminates the largest random effect level by level, and solves for all the others together.
+    together = sum(effect.levels for effect in design.random_effects[:-1])
+    limits.enforce(
+        "counts times random levels squared",
+        counts.size * together**2,
+        "formula",
+        "Keep only the random effect that has the most levels, and small ones; or analyse fewer samples or types.",
+    )
+    return Study(counts, design, data.ancestors), data.notes
+
+
+def _refuse_flat_slopes(design: Design) -> None:
+    groupings = {grouping.name: grouping for grouping in design.random}
+    for name, grouping in design.slopes:
+        pairs = set(zip(groupings[grouping].values, design.covariates[name].values, strict=True))
+        if len(pairs) == len(groupings[grouping].levels):
+            raise UserError(
+                f"formula: {name!r} never changes within a level of {grouping!r}, so it can have no slope there. "
+                f"Write (1 | {grouping})."
+            )
 
 
 def _refuse_confounding(design: Design) -> None:

@@ -1,135 +1,203 @@
-"""A normal approximation to the posterior, in milliseconds.
+"""An approximation to the posterior of stan/composition.stan, in milliseconds.
 
-It gives the sampler its coordinates, and stands in for the sampler in power analyses. The method is
-penalised quasi-likelihood, with approximate REML for the variances.
+It gives the sampler its coordinates, and stands in for the sampler wherever many fits are needed. The log rate of
+sample i and type j is  offset[i] + x[i] * beta[j] + random effects + e[i, j].  Four steps repeat until nothing moves:
+
+1. Counts become normal. Where the log rate has posterior mean m and variance v, the expected rate is
+   r = exp(m + v / 2), and a Poisson count y says what a normal observation m + (y - r) / r of precision r would.
+2. Each type's coefficients and random effects follow by weighted least squares, and each offset is the weighted mean
+   of its sample's residuals.
+3. e is not normal, so each observation is replaced by the normal one that has the same pull and firmness, given what
+   all the others predict for it (expectation propagation). A wild sample thus gets little weight.
+4. Each SD is compared with the residuals that it should explain, and is pooled over types (`pooling.py`).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from cytoshift.composition.design.matrix import Design
+from cytoshift.composition.design.random_effects import RandomEffect
+from cytoshift.composition.fit.least_squares import LeastSquares, Solution
+from cytoshift.composition.fit.pooling import Evidence, Pooled, pool
+from cytoshift.composition.fit.priors import LEARNT, Priors, type_traits
+
 _MOST_ITERATIONS = 40
-_LOG_SD_PRIOR = np.log(0.4)
-_LOG_SD_SPREAD = 0.55
+_TOLERANCE = 0.01
+# The hyperbolic distribution is a normal whose variance is itself random. These are the three-point Gauss rule for
+# the log of that variance, where its mean is one.
+_VARIANCES = np.array([0.1555, 0.6552, 2.255])[:, None, None]
+_LOG_CHANCES = np.log([0.1296, 0.615, 0.2554])[:, None, None]
+# Three normals can have a negative curvature between them, which the hyperbolic never has.
+_LEAST_FIRMNESS = 0.1
+# A hyperbolic sample holds this share of the information about its SD that a normal one does.
+_SCALE_EFFICIENCY = 0.62
+
+
+class Regressors(NamedTuple):
+    """A design as numbers, with a row for each sample."""
+
+    matrix: np.ndarray
+    prior_sd: np.ndarray
+    random: Sequence[RandomEffect]
+    spread_matrix: np.ndarray  # contrasts of variability between groups
+    overdispersed: bool
+
+    @classmethod
+    def of(cls, design: Design, samples: np.ndarray | None = None) -> "Regressors":
+        """For all samples, or for those whose positions are given."""
+        if samples is None:
+            samples = np.arange(design.samples)
+        random = [effect.of_samples(samples) for effect in design.random_effects]
+        return cls(design.matrix[samples], design.prior_sd, random, design.spread_matrix[samples], design.overdispersed)
 
 
 @dataclass(frozen=True)
 class Approximation:
-    beta: np.ndarray  # columns x types
-    beta_covariance: np.ndarray  # types x columns x columns
-    beta_sigma_share: np.ndarray  # columns x types: the share of beta's variance that is due to sigma
-    offset: np.ndarray  # samples
-    response: np.ndarray  # samples x types: the log rate that each count points to
-    count_precision: np.ndarray  # samples x types: how firmly it does so
+    """Arrays have the cell types first, then the samples."""
+
+    regressors: Regressors
+    solution: Solution
+    offset: np.ndarray
+    response: np.ndarray  # the log rate that each count points to
+    count_precision: np.ndarray  # how firmly it does so
     weight: np.ndarray  # the same, allowing for variation between samples
-    log_sd: np.ndarray  # (1 + random intercepts) x types: sigma, then each tau
-    log_sd_information: np.ndarray
+    sample_variance: np.ndarray  # of e
+    sd_information: np.ndarray  # what each observation is expected to say about the log SD of e
+    log_sigma: Pooled
+    log_ratios: list[Pooled]  # for each column of the spread matrix
+    log_taus: list[Pooled]  # for each random effect
 
 
-def level_sums(level: np.ndarray, values: np.ndarray) -> np.ndarray:
-    sums = np.zeros((level.max() + 1, *values.shape[1:]))
-    np.add.at(sums, level, values)
-    return sums
+class _Pull(NamedTuple):
+    """Derivatives of each observation's log likelihood, given the others."""
+
+    slope: np.ndarray  # by its predicted log rate
+    firmness: np.ndarray  # minus the second derivative
+    sd_score: np.ndarray  # by the log SD of e
 
 
-def approximate_posterior(
-    counts: np.ndarray,
-    design: np.ndarray,
-    prior_sd: np.ndarray,
-    levels: list[np.ndarray],
-    overdispersed: bool,
-) -> Approximation:
-    """`levels` holds each sample's level of each random intercept, the one with most levels last."""
-    samples, types = counts.shape
-    fixed = design.shape[1]
-    # The last random intercept is eliminated in closed form; the others join the design's columns.
-    columns = np.hstack([design, *(np.eye(level.max() + 1)[level] for level in levels[:-1])])
-    edges = np.cumsum([fixed, *(level.max() + 1 for level in levels[:-1])])
-    last = levels[-1] if levels else np.zeros(samples, int)
+def approximate_posterior(counts: np.ndarray, regressors: Regressors, priors: Priors = LEARNT) -> Approximation:
+    """`counts` is samples x types. Every sample needs a cell."""
+    traits = type_traits(counts)
+    counts = np.ascontiguousarray(counts.T, float)
+    types = len(counts)
+    least_squares = LeastSquares(regressors.matrix, regressors.prior_sd, regressors.random)
+    log_sigma = Pooled.start(priors.samples, types)
+    log_ratios = [Pooled.start(priors.groups, types) for _ in regressors.spread_matrix.T]
+    log_taus = [Pooled.start(priors.levels, types) for _ in regressors.random]
 
-    log_rate = np.log(counts + 0.5)
-    offset = np.log(counts.sum(1) + 0.5)
-    shift = np.zeros(columns.shape[1])
-    log_sd = np.full((1 + len(levels), types), _LOG_SD_PRIOR + 0.5)
+    sample_variance = _sample_variance(regressors, log_sigma, log_ratios)
+    rate = counts + 0.5
+    site, weight = np.log(rate), rate / (1 + rate * sample_variance)
+    response = site
+    offset = (weight * (site - site.mean(1, keepdims=True))).sum(0) / weight.sum(0)
+    prior_mean = np.linalg.lstsq(regressors.matrix, site.mean(0) - offset)[0]
     for _ in range(_MOST_ITERATIONS):
-        previous = np.r_[log_rate.ravel(), log_sd.ravel()]
-        variance = np.exp(2 * log_sd)
-        sample_variance = variance[0] * overdispersed
-        precision = np.exp(log_rate)
-        response = log_rate + counts / precision - 1
-        weight = precision / (1 + precision * sample_variance)
+        tau = np.exp(_values(log_taus, types))
+        solution = least_squares.solve(site - offset, weight, prior_mean, tau)
+        prior_mean = solution.coefficients.mean(0)  # the prior is on differences between types
+        offset = (weight * (site - solution.fitted)).sum(0) / weight.sum(0)
 
-        prior = np.column_stack(
-            [np.tile(prior_sd**-2, (types, 1))]
-            + [np.repeat(1 / variance[1 + r][:, None], count, 1) for r, count in enumerate(np.diff(edges))]
-        )
-        last_variance = variance[-1] * bool(levels)
-        last_error = last_variance / (1 + last_variance * level_sums(last, weight))
-        target = weight * (response - offset[:, None])
-        coefficients, covariance, leverage = _solve_types(columns, weight, target, prior, shift, last, last_error)
-        mean = columns @ coefficients
-        last_intercepts = last_error * level_sums(last, target - weight * mean)
-        mean += last_intercepts[last]
-        shift[:fixed] = coefficients[:fixed].mean(1)
-        offset = (weight * (response - mean)).sum(1) / weight.sum(1)
-        mean += offset[:, None]
+        # What the other observations predict for each one, and how vaguely.
+        unshared = 1 - weight / weight.sum(0)
+        free = np.maximum((1 - weight * solution.fitted_variance) * unshared, 1e-9)
+        predicted = site - (site - solution.fitted - offset) / free
+        vagueness = (1 / free - 1) / weight
+        pull = _pull(response - predicted, vagueness + 1 / rate, sample_variance)
 
-        residual = weight * (response - mean)
-        log_rate = np.maximum(log_rate + np.clip(mean + sample_variance * residual - log_rate, -2, 1), -25)
+        before = _values([log_sigma, *log_ratios, *log_taus], types)
+        if regressors.overdispersed:
+            about_sigma, *about_ratios = _about_sigma(regressors.spread_matrix, pull, sample_variance, rate, free)
+            log_sigma = pool(log_sigma, about_sigma, traits, priors.samples)
+            for at, evidence in enumerate(about_ratios):
+                log_ratios[at] = pool(log_ratios[at], evidence, traits, priors.groups)
+        for at, evidence in enumerate(_about_taus(regressors.random, solution, tau, unshared.mean(1))):
+            log_taus[at] = pool(log_taus[at], evidence, traits, priors.levels)
+        moved = np.abs(_values([log_sigma, *log_ratios, *log_taus], types) - before).max()
 
-        # Each variance moves by Fisher scoring, given how much of its prior the data have displaced.
-        errors = np.einsum("jkk->kj", covariance)
-        free = (1 - leverage) * (1 - weight / weight.sum(1, keepdims=True))
-        parts = [(residual**2 * variance[0], weight * variance[0], free)]
-        for r, (start, stop) in enumerate(pairwise(edges)):
-            scale = variance[1 + r]
-            parts.append((coefficients[start:stop] ** 2 / scale, 1 - errors[start:stop] / scale, 1))
-        if levels:
-            explained = 1 - last_error / variance[-1]
-            parts.append((last_intercepts**2 / variance[-1], explained, 1 - 1 / len(explained)))
-        log_sd, log_sd_information = np.stack(
-            [_score(current, *part) for current, part in zip(log_sd, parts, strict=True)], axis=1
-        )
-        if np.abs(np.r_[log_rate.ravel(), log_sd.ravel()] - previous).max() < 0.005:
+        # The log rate's posterior lies between its count and the prediction. A wider one asks for a higher rate,
+        # which narrows it, so the step is damped.
+        mean = response - pull.slope / rate
+        variance = np.maximum(1 - pull.firmness / rate, 0) / rate
+        step = np.clip((mean + variance / 2 - np.log(rate)) / (1 + variance / 2), -2, 1)
+        if max(moved, np.abs(step * np.minimum(rate, 1)).max()) < _TOLERANCE:
             break
+        rate = rate * np.exp(step)
+        response = mean + (counts - rate) / rate
 
-    doubled = precision / (1 + 2 * precision * sample_variance)
-    last_error = last_variance / (1 + last_variance * level_sums(last, doubled))
-    wider = _solve_types(columns, doubled, target, prior, shift, last, last_error)[1]
-    share = np.clip(np.einsum("jkk->kj", wider) / errors - 1, 0, 0.999)[:fixed]
+        sample_variance = _sample_variance(regressors, log_sigma, log_ratios)
+        pull = _pull(response - predicted, vagueness + 1 / rate, sample_variance)
+        site = predicted + pull.slope / pull.firmness
+        weight = 1 / (1 / pull.firmness - vagueness)
+    sd_information = _sd_information(sample_variance, rate, free)[2]
     return Approximation(
-        coefficients[:fixed], covariance[:, :fixed, :fixed], share, offset, response, precision, weight, log_sd,
-        log_sd_information,
+        regressors, solution, offset, response, rate, weight, sample_variance, sd_information,
+        log_sigma, log_ratios, log_taus,
     )  # fmt: skip
 
 
-def _solve_types(
-    columns: np.ndarray,
-    weight: np.ndarray,
-    target: np.ndarray,
-    prior: np.ndarray,
-    prior_mean: np.ndarray,
-    last: np.ndarray,
-    last_error: np.ndarray,
+def _values(estimates: list[Pooled], types: int) -> np.ndarray:
+    """Types x estimates."""
+    return np.array([estimate.value for estimate in estimates]).reshape(-1, types).T
+
+
+def _sample_variance(regressors: Regressors, log_sigma: Pooled, log_ratios: list[Pooled]) -> np.ndarray:
+    types = len(log_sigma.value)
+    if not regressors.overdispersed:
+        return np.zeros((types, len(regressors.matrix)))
+    return np.exp(2 * (log_sigma.value[:, None] + _values(log_ratios, types) @ regressors.spread_matrix.T))
+
+
+def _pull(residual: np.ndarray, other_variance: np.ndarray, sample_variance: np.ndarray) -> _Pull:
+    """The residual is e plus normal noise of `other_variance`, and so is a mixture of three normals."""
+    own_variance = _VARIANCES * sample_variance
+    precision = 1 / (other_variance + own_variance)
+    slopes = residual * precision
+    log_chance = _LOG_CHANCES + (np.log(precision) - residual * slopes) / 2
+    chance = np.exp(log_chance - log_chance.max(0))
+    chance /= chance.sum(0)
+    slope = (chance * slopes).sum(0)
+    excess = chance * (slopes**2 - precision)
+    least = 1 / (other_variance + sample_variance / _LEAST_FIRMNESS)
+    return _Pull(slope, np.maximum(slope**2 - excess.sum(0), least), (excess * own_variance).sum(0))
+
+
+def _sd_information(
+    sample_variance: np.ndarray, rate: np.ndarray, free: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Generalised least squares for every cell type, with the last random intercept integrated out."""
-    weighted = weight[:, :, None] * columns[:, None, :]
-    by_level = level_sums(last, weighted).transpose(1, 0, 2)
-    absorbed = by_level.transpose(0, 2, 1) * last_error.T[:, None, :]
-    information = weighted.transpose(1, 2, 0) @ columns - absorbed @ by_level
-    covariance = np.linalg.inv(information + prior[:, :, None] * np.eye(columns.shape[1]))
-    score = target.T @ columns - np.einsum("jkl,lj->jk", absorbed, level_sums(last, target))
-    within = columns - absorbed.transpose(0, 2, 1)[:, last]
-    leverage = weight * (((within @ covariance) * within).sum(2).T + last_error[last])
-    return np.einsum("jkl,jl->kj", covariance, score + prior * prior_mean), covariance, leverage
+    """For each observation: e's share of its variance, its efficiency, and its information about the log SD of e."""
+    signal = sample_variance / (sample_variance + 1 / rate)
+    efficiency = 1 - (1 - _SCALE_EFFICIENCY) * signal
+    return signal, efficiency, 2 * signal**2 * efficiency * free
 
 
-def _score(log_sd: np.ndarray, observed: np.ndarray, signal: np.ndarray, free: np.ndarray | float) -> np.ndarray:
-    """One damped step for each type's log SD, pooled towards the others, and the data's information about it."""
-    expected = signal * free
-    pooled = (log_sd.sum() / _LOG_SD_SPREAD**2 + _LOG_SD_PRIOR) / (len(log_sd) / _LOG_SD_SPREAD**2 + 1)
-    information = 2 * (expected * signal).sum(0)
-    score = (observed - expected).sum(0) - (log_sd - pooled) / _LOG_SD_SPREAD**2
-    curvature = np.maximum(2 * expected.sum(0), observed.sum(0)) + _LOG_SD_SPREAD**-2
-    return np.stack([log_sd + np.clip(score / curvature, -0.5, 0.5), information])
+def _about_sigma(
+    spread_matrix: np.ndarray, pull: _Pull, sample_variance: np.ndarray, rate: np.ndarray, free: np.ndarray
+) -> list[Evidence]:
+    """About the log SD of e, and then about each of its contrasts between groups."""
+    signal, efficiency, information = _sd_information(sample_variance, rate, free)
+    observed = efficiency * sample_variance * pull.slope**2
+    evidence = [Evidence.about_log_sd(observed, signal, efficiency * free, pull.sd_score)]
+    for column in spread_matrix.T:
+        expected = information @ column**2
+        evidence.append(Evidence(pull.sd_score @ column, expected, expected, np.zeros(len(expected))))
+    return evidence
+
+
+def _about_taus(
+    random: Sequence[RandomEffect], solution: Solution, tau: np.ndarray, unshared: np.ndarray
+) -> list[Evidence]:
+    """An effect's estimate should vary by what its prior variance exceeds its posterior variance."""
+    evidence, start = [], 0
+    for effect, sd in zip(random, tau.T, strict=True):
+        levels, variance = slice(start, start + effect.levels), sd[:, None] ** 2
+        start += effect.levels
+        observed = solution.effects[:, levels] ** 2 / variance
+        expected = np.maximum(1 - solution.effect_variance[:, levels] / variance, 0)
+        signal = np.minimum(expected / (1 - 1 / max(effect.levels, 2)), 1)
+        free = unshared[:, None] * expected / np.maximum(signal, 1e-12)
+        evidence.append(Evidence.about_log_sd(observed, signal, free, observed - signal * free))
+    return evidence

@@ -4,14 +4,45 @@ from typing import Any
 
 import numpy as np
 
-from cytoshift.composition.design.matrix import Design, Study
-from cytoshift.composition.fit.approximation import Approximation, approximate_posterior, level_sums
+from cytoshift.composition.design.matrix import Design
+from cytoshift.composition.design.random_effects import RandomEffect, level_sums
+from cytoshift.composition.design.study import Study
+from cytoshift.composition.fit.approximation import Approximation, Regressors, approximate_posterior
+from cytoshift.composition.fit.priors import LEARNT, Priors, type_traits
 
-# With fewer samples a level, on average, a factor says too little about differences in variability.
-_SAMPLES_PER_SPREAD = 2
+StanData = dict[str, Any]
 
 
-def fitted_rows(design: Design) -> np.ndarray:
+def stan_data(study: Study, priors: Priors = LEARNT) -> StanData:
+    row = _fitted_rows(study.design)
+    counts = level_sums(row, study.counts.to_numpy(float))
+    regressors = Regressors.of(study.design, np.unique(row, return_index=True)[1])
+    approximation = approximate_posterior(counts, regressors, priors)
+    group_design, group = np.unique(regressors.spread_matrix, axis=0, return_inverse=True)
+    return {
+        "N": counts.shape[0],
+        "J": counts.shape[1],
+        "K": regressors.matrix.shape[1],
+        "y": counts.T.ravel(),
+        "X": regressors.matrix,
+        "beta_prior_sd": regressors.prior_sd,
+        "overdispersed": int(regressors.overdispersed),
+        "traits": type_traits(counts),
+        "G": group_design.shape[0],
+        "M": group_design.shape[1],
+        "group_design": group_design,
+        "group": group.ravel() + 1,
+        "R": len(regressors.random),
+        "levels": [effect.levels for effect in regressors.random],
+        "level": [effect.level + 1 for effect in regressors.random],
+        "loading": [effect.loading for effect in regressors.random],
+        **_variability(approximation, type_traits(counts), priors),
+        **_rate_coordinates(approximation),
+        **_offset_coordinates(approximation),
+    }
+
+
+def _fitted_rows(design: Design) -> np.ndarray:
     """Each sample's row in the fit. Without variation between samples, like samples can be pooled."""
     if design.overdispersed:
         return np.arange(design.samples)
@@ -19,96 +50,71 @@ def fitted_rows(design: Design) -> np.ndarray:
     return np.unique(described, axis=0, return_inverse=True)[1].ravel()
 
 
-def spread_design(design: Design) -> tuple[np.ndarray, np.ndarray]:
-    """Contrasts of variability between groups, a row for each group, and each sample's group."""
-    combinations, group = design.groups()
-    columns = [
-        factor.at(levels)[:, 1:]
-        for factor, levels in zip(design.factors, combinations.T, strict=True)
-        if design.overdispersed and design.samples >= _SAMPLES_PER_SPREAD * len(factor.levels)
-    ]
-    contrasts = np.hstack([np.empty((len(combinations), 0)), *columns])
-    return contrasts - contrasts[group].mean(0), group
-
-
-def approximation_with_prior(
-    design: Design, counts: np.ndarray, matrix: np.ndarray, levels: list[np.ndarray]
-) -> tuple[np.ndarray, Approximation]:
-    """Where most effects of a term outgrow their prior, as between tissues, that prior is doubled.
-
-    Otherwise the model would rather explain them as huge variation between samples.
-    """
-    prior_sd = design.prior_sd
-    approximation = approximate_posterior(counts, matrix, prior_sd, levels, design.overdispersed)
-    terms = np.array([design.terms.index(term) + 1 if term else 0 for term in design.column_terms])
-    outgrown = (np.bincount(terms, approximation.beta.var(1)) / np.bincount(terms))[terms] > prior_sd**2
-    if design.overdispersed and outgrown.any():
-        prior_sd = prior_sd * (1 + outgrown)
-        approximation = approximate_posterior(counts, matrix, prior_sd, levels, design.overdispersed)
-    return prior_sd, approximation
-
-
-def stan_data(study: Study) -> dict[str, Any]:
-    design = study.design
-    row = fitted_rows(design)
-    first = np.unique(row, return_index=True)[1]
-    counts = level_sums(row, study.counts.to_numpy(float))
-    matrix = design.matrix[first]
-    levels = [factor.values[first] for factor in design.random]
-    group_design, group = spread_design(design)
-    abundance = np.log((counts / counts.sum(1, keepdims=True)).mean(0))
-    prior_sd, approximation = approximation_with_prior(design, counts, matrix, levels)
+def _variability(approximation: Approximation, traits: np.ndarray, priors: Priors) -> StanData:
+    """The prior and the coordinates of each kind of log SD."""
+    kinds = [(approximation.log_sigma, priors.samples)] if approximation.regressors.overdispersed else []
+    kinds += [(estimate, priors.groups) for estimate in approximation.log_ratios]
+    kinds += [(estimate, priors.levels) for estimate in approximation.log_taus]
+    prior = np.array([prior for _, prior in kinds]).reshape(-1, 4, 2)
+    weighted_estimates = []
+    for estimate, _ in kinds:
+        departure = estimate.value - traits @ estimate.line
+        weighted_estimates.append(estimate.information * estimate.value + departure * np.exp(-2 * estimate.log_spread))
     return {
-        "N": counts.shape[0],
-        "J": counts.shape[1],
-        "K": matrix.shape[1],
-        "y": counts.T.ravel(),
-        "X": matrix,
-        "beta_prior_sd": prior_sd,
-        "overdispersed": int(design.overdispersed),
-        "abundance": (abundance - abundance.mean()) / max(abundance.std(), 1),
-        "G": group_design.shape[0],
-        "M": group_design.shape[1],
-        "group_design": group_design,
-        "group": group[first] + 1,
-        "R": len(levels),
-        "levels": [len(factor.levels) for factor in design.random],
-        "level": [level + 1 for level in levels],
-        "beta_centre": approximation.beta,
-        "beta_root": np.linalg.cholesky(approximation.beta_covariance).transpose(1, 2, 0),
-        "beta_sigma_share": approximation.beta_sigma_share,
-        "count_variance": 1 / approximation.count_precision.mean(0),
-        "offset_centre": approximation.offset,
-        "working_response": approximation.response.T.ravel(),
-        "count_precision": approximation.count_precision.T.ravel(),
-        "log_sd_estimate": approximation.log_sd,
-        "log_sd_information": approximation.log_sd_information,
-        "group_information": np.outer(approximation.log_sd_information[0], group_design[group].var(0)).ravel(),
-        **_offset_coordinates(approximation, matrix, levels),
+        "pooling_prior_mean": prior[:, :, 0].T,
+        "pooling_prior_sd": prior[:, :, 1].T,
+        "pooling_centre": np.array([[*estimate.line, estimate.log_spread] for estimate, _ in kinds]).reshape(-1, 4).T,
+        "pooling_scale": np.array([estimate.pooling_sd for estimate, _ in kinds]).reshape(-1, 4).T,
+        "log_sigma_centre": approximation.log_sigma.value,
+        "log_sd_weighted_estimate": weighted_estimates,
+        "log_sd_information": [estimate.information for estimate, _ in kinds],
     }
 
 
-def _offset_coordinates(approximation: Approximation, matrix: np.ndarray, levels: list[np.ndarray]) -> dict[str, Any]:
+def _rate_coordinates(approximation: Approximation) -> StanData:
+    solution = approximation.solution
+    from_sigma = np.einsum("jik,ji->jk", solution.influence**2, approximation.sample_variance)
+    return {
+        "beta_centre": solution.coefficients.T,
+        "beta_root": np.linalg.cholesky(solution.covariance).transpose(1, 2, 0),
+        "beta_sigma_share": np.minimum(from_sigma / np.einsum("jkk->jk", solution.covariance), 0.999).T,
+        "count_variance": 1 / approximation.count_precision.mean(1),
+        "working_response": approximation.response.ravel(),
+        "count_precision": approximation.count_precision.ravel(),
+    }
+
+
+def _offset_coordinates(approximation: Approximation) -> StanData:
     """Samples that share a random level move together, so that direction of their offsets is stretched."""
-    precision = approximation.weight.sum(1)
+    random, precision = approximation.regressors.random, approximation.weight.sum(0)
+    variances = [np.exp(2 * log_tau.value)[:, None] for log_tau in approximation.log_taus]
     stretches: list[np.ndarray] = []
     weights: list[np.ndarray] = []
-    unstretched = matrix
-    for r in reversed(range(len(levels))):
-        level, weight = levels[r], approximation.weight
-        for inner, inner_weight, log_tau in zip(levels[r + 1 :], weights, approximation.log_sd[r + 2 :], strict=True):
-            if len(set(zip(inner, level, strict=True))) == inner.max() + 1:
-                weight = weight / (1 + np.exp(2 * log_tau) * level_sums(inner, inner_weight))[inner]
-        information = level_sums(level, weight)
-        remaining = information / (1 + np.exp(2 * approximation.log_sd[r + 1]) * information)
-        factor = np.sqrt(information.sum(1) / remaining.sum(1))[level]
-        share = precision / level_sums(level, precision)[level]
+    unstretched = approximation.regressors.matrix
+    for at, effect in reversed(list(enumerate(random))):
+        weight = approximation.weight
+        for inner, inner_weight, variance in zip(random[at + 1 :], weights, variances[at + 1 :], strict=True):
+            if _can_mimic(inner, effect):
+                weight = weight / (1 + variance * inner.sums(inner_weight * inner.loading))[:, inner.level]
+        information = effect.sums(weight * effect.loading) + 1e-12
+        remaining = information / (1 + variances[at] * information)
+        factor = np.sqrt(information.sum(0) / remaining.sum(0))[effect.level]
+        total = level_sums(effect.level, precision * effect.loading**2) + 1e-12
+        share = precision * effect.loading / total[effect.level]
         stretches.insert(0, (factor - 1) * share)
         weights.insert(0, weight)
-        unstretched = unstretched + level_sums(level, ((1 / factor - 1) * share)[:, None] * unstretched)[level]
+        shrunk = level_sums(effect.level, ((1 / factor - 1) * share)[:, None] * unstretched)
+        unstretched = unstretched + effect.loading[:, None] * shrunk[effect.level]
     return {
+        "offset_centre": approximation.offset,
         "offset_scale": precision**-0.5,
         "offset_stretch": stretches,
         "overlap_basis": np.linalg.qr(np.sqrt(precision)[:, None] * unstretched)[0],
-        "level_weight": [weight.T.ravel() for weight in weights],
+        "level_weight": [weight.ravel() for weight in weights],
     }
+
+
+def _can_mimic(inner: RandomEffect, outer: RandomEffect) -> bool:
+    """Whether each level of `inner` lies within one of `outer`, and acts on its samples in the same way."""
+    nested = len(set(zip(inner.level, outer.level, strict=True))) == inner.levels
+    return nested and np.array_equal(inner.loading, outer.loading)

@@ -1,36 +1,88 @@
-"""Turns changes in log abundance, known only up to a common shift, into reference-free effects."""
+"""Turns changes in log abundance, known only up to a common shift, into changes against the unchanged types.
+
+An unchanged type's change is the shift plus its own error. A changed type's has a real change on top. Nobody knows
+which are which, so the shift's posterior is worked out on a grid, from the mixture of the two, and for each type from
+the other types alone. That gives each type's chance of being unchanged, which weights it in the others' reference, and
+the shift's variance, which is large when two sets of types could each be the unchanged one.
+
+The types also scatter more or less than their errors say, because real types rise and fall in blocks. A common factor
+on the errors is estimated along with the shift.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
-# Types this many posterior SDs from the median count half. No SD is taken to be below the floor.
-_HALF_WEIGHT_AT = 2.0
-_SD_FLOOR = 0.05
-_MEDIAN_NORMAL_DEVIATE = 0.6745
-_WIDENING = 1 / 3  # set on random splits of real studies
+_SHARES_CHANGED = np.array([0.05, 0.15, 0.35])[:, None, None, None]  # few, some or many, each as likely
+_REAL_CHANGE_SD = 1.5  # about fourfold
+_NEGLIGIBLE_SD = 0.05  # however large the study, types within 5% of each other are equally unchanged
+_LOG_FACTOR_SD = 0.1
+_LOG_FACTORS = np.linspace(-2.4, 2.4, 5) * _LOG_FACTOR_SD
+_GRID_POINTS = 41
+_IMPLAUSIBLE = 25  # in log posterior
 
 
-def relative_to_bulk(change: np.ndarray, per: float = 1.0) -> np.ndarray:
-    """For draws x types: each type's change minus a weighted mean of the other types' changes.
+class Centre(NamedTuple):
+    weight: np.ndarray  # of each type in the others' reference
+    widening: np.ndarray  # of each type's effect, for what is unknown about its reference
 
-    Types that clearly moved get next to no weight, so one that expands flags no bystander, however large
-    the study. The weights are fixed from the whole posterior, so the result is stable between seeds.
-    `per` is the size of the step in the covariate, where 1 is the step between two groups.
-    """
-    types = change.shape[1]
-    from_median = change - np.median(change, axis=1, keepdims=True)
-    distance = from_median.mean(0)
-    if types <= 3:
-        # Too few to tell a bulk from the rest. These weights reproduce the median.
-        weight = 1 / np.hypot(distance, (change - change.mean(1, keepdims=True)).std(0) / 4)
-    else:
-        sd = from_median.std(0)
-        unmoved = 1 / (1 + (distance / (_HALF_WEIGHT_AT * np.hypot(sd, _SD_FLOOR * per))) ** 4)
-        weight = unmoved / (sd**2 + np.median(sd) ** 2)
-    others = weight * (1 - np.eye(types))
-    effect = from_median - from_median @ (others / others.sum(1, keepdims=True)).T
-    # Real types rise and fall in blocks. When the typical type is further out than chance allows, the bulk
-    # is itself uncertain, and the effects are widened a little.
-    mean, variance = effect.mean(0), effect.var(0)
-    scatter = np.median(np.abs(mean) / np.sqrt(variance)) / _MEDIAN_NORMAL_DEVIATE if types > 3 else 1
-    of_bulk = (max(scatter, 1) ** _WIDENING - 1) * np.minimum(variance, np.median(variance))
-    return mean + (effect - mean) * np.sqrt(1 + of_bulk / variance)
+    def subtract(self, change: np.ndarray) -> np.ndarray:
+        """Along the last axis: each type's change, less the weighted mean of the others'."""
+        weighted = change * self.weight
+        return change - (weighted.sum(-1, keepdims=True) - weighted) / (self.weight.sum() - self.weight)
+
+    def variance(self, own: np.ndarray) -> np.ndarray:
+        """Along the last axis: the variance of `subtract`, for independent changes with these variances."""
+        weighted = own * self.weight**2
+        return own + (weighted.sum(-1, keepdims=True) - weighted) / (self.weight.sum() - self.weight) ** 2
+
+
+def find_centre(change: np.ndarray, variance: np.ndarray) -> Centre:
+    """Changes are natural logs, for a step like that between two groups."""
+    if len(change) <= 3:
+        # Too few to tell a majority from the rest. These weights reproduce the median.
+        error = np.sqrt(variance.mean()) / 4
+        return Centre(1 / np.hypot(change - np.median(change), error), np.ones(len(change)))
+
+    blurred = variance + _NEGLIGIBLE_SD**2
+    shifts = _plausible_shifts(change, blurred)
+    log_posterior, log_likelihood, unchanged = _mixture(change, blurred, shifts)
+    chance_unchanged = (softmax(log_posterior) * unchanged).sum((0, 1, 3))
+    plain = Centre(np.maximum(chance_unchanged, 1e-4) / blurred, np.ones(len(change)))
+
+    from_others = softmax(log_posterior - log_likelihood, axis=(0, 1, 3)).sum(0)
+    of_shift, of_factor = from_others.sum(0), from_others.sum(2)
+    shift_variance = (of_shift * (shifts - (of_shift @ shifts)[:, None]) ** 2).sum(1)
+    whole = variance * np.exp(2 * _LOG_FACTORS @ of_factor) + shift_variance
+    return Centre(plain.weight, np.sqrt(whole / plain.variance(variance)))
+
+
+def _plausible_shifts(change: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """A grid that is narrowed until it resolves the shift's posterior, or holds nothing implausible."""
+    error = (1 / variance).sum() ** -0.5
+    low, high = np.quantile(change, [0.1, 0.9]) + np.array([-4, 4]) * error
+    while True:
+        shifts, step = np.linspace(low, high, _GRID_POINTS, retstep=True)
+        if step < 1.5 * error:
+            return shifts
+        log_posterior = _mixture(change, variance + step**2 / 4, shifts)[0].max((0, 1, 2))
+        plausible = shifts[log_posterior > log_posterior.max() - _IMPLAUSIBLE]
+        if np.ptp(plausible) > (high - low) / 2:
+            return np.linspace(plausible[0] - step, plausible[-1] + step, 4 * _GRID_POINTS)
+        low, high = plausible[0] - step, plausible[-1] + step
+
+
+def _mixture(change: np.ndarray, variance: np.ndarray, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The log posterior, each type's part in it, and its chance to be unchanged: shares x factors x types x shifts."""
+    distance = (change[:, None] - shifts) ** 2
+    error = np.exp(2 * _LOG_FACTORS)[:, None, None] * variance[:, None]
+
+    def density(spread: np.ndarray) -> np.ndarray:
+        return np.exp(-distance / (2 * spread)) / np.sqrt(spread)
+
+    unchanged = (1 - _SHARES_CHANGED) * density(error)
+    either = unchanged + _SHARES_CHANGED * (density(error + _REAL_CHANGE_SD**2) + 1e-200)
+    log_likelihood = np.log(either)
+    log_prior = -((_LOG_FACTORS / _LOG_FACTOR_SD) ** 2)[:, None, None] / 2
+    return log_likelihood.sum(2, keepdims=True) + log_prior, log_likelihood, unchanged / either

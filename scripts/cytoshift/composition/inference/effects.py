@@ -1,123 +1,151 @@
-"""The table of effects: for each contrast and cell type, the reference-free change and the plain one."""
+"""The tables of effects and of terms."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from cytoshift.composition.design.contrasts import Contrast
-from cytoshift.composition.design.matrix import Design, Study
-from cytoshift.composition.design.replication import welch_degrees
-from cytoshift.composition.inference.centre import relative_to_bulk
+from cytoshift.composition.design.study import Study
+from cytoshift.composition.inference.calls import TESTED, Question, TermCalls
+from cytoshift.composition.inference.changes import Change, estimate_and_error, interval
 from cytoshift.composition.inference.proportions import contrast_proportions
 from cytoshift.multiple_testing import adjust
+from cytoshift.results.composition import CANDIDATE, EFFECTS, INCONCLUSIVE, LITTLE_CHANGED, OVERALL, TERMS, without_rows
+from cytoshift.results.tables import ResultTable
 
-TESTED, NO_REPLICATES, NOT_CONVERGED = "tested", "a group has no replicate", "the chains did not converge"
-COLUMNS = [
-    "term", "level", "baseline", "cell_type", "log2_fold_change", "lower", "upper", "pvalue", "p_adjusted",
-    "significant", "within", "status", "absent_from", "detectable_log2_fold_change", "proportion_baseline",
-    "proportion_level", "difference", "difference_lower", "difference_upper", "ratio", "ratio_lower",
-    "ratio_upper", "proportion_pvalue", "proportion_p_adjusted",
-]  # fmt: skip
+NOT_CONVERGED = "the chains did not converge"
 _POWER = 0.8
+_MOST_SAMPLES = 100_000
+_LITTLE_FOLD = 1.5
+_CANDIDATE_PVALUE = 0.05
 
 
-def interval(draws: np.ndarray) -> np.ndarray:
-    return np.quantile(draws, [0.025, 0.975], axis=0)
+class Threshold(NamedTuple):
+    fdr: float
+    converged: bool = True
 
 
-def effect_draws(design: Design, beta: np.ndarray, contrast: Contrast) -> np.ndarray:
-    """Draws x types, in log2."""
-    return relative_to_bulk(contrast.row(design) @ beta, per=_span(contrast)) / np.log(2)
+def assemble(declared: ResultTable, parts: list[pd.DataFrame], threshold: Threshold) -> pd.DataFrame:
+    """Joins the parts in the declared order of columns, and marks what is significant."""
+    if not parts:
+        return without_rows(declared)
+    table = pd.concat(parts, ignore_index=True)
+    table["significant"] = (table["p_adjusted"] < threshold.fdr) & threshold.converged
+    if not threshold.converged:
+        table["status"] = NOT_CONVERGED
+    return table.reindex(columns=list(declared.columns))
 
 
-def reference_degrees(design: Design, row: np.ndarray) -> float:
-    """The t distribution that the posterior is read as; zero without replicates.
-
-    Pooling variability over cell types about doubles Welch's degrees of freedom.
-    """
-    degrees = welch_degrees(design, row)
-    if not degrees:
-        return 0.0
-    return max(2 * degrees, 3.0) if design.overdispersed else np.inf
-
-
-def tail_pvalues(draws: np.ndarray, degrees: float) -> np.ndarray:
-    """Twice the posterior probability of the other sign, from a t with the draws' mean and SD."""
-    if not degrees:
-        return np.full(draws.shape[1], np.nan)
-    return np.maximum(2 * special.stdtr(degrees, -np.abs(draws.mean(0)) / _scale(draws, degrees)), 1e-300)
+def change_columns(change: Change) -> dict[str, np.ndarray]:
+    lower, upper = change.interval() / np.log(2)
+    return {"log2_fold_change": change.estimate / np.log(2), "lower": lower, "upper": upper}
 
 
 def effects_table(
-    study: Study, beta: np.ndarray, contrasts: list[Contrast], fdr: float, converged: bool
+    study: Study, terms: Iterable[TermCalls], threshold: Threshold, beta: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """`beta` is draws x design columns x types."""
-    if not contrasts:
-        return pd.DataFrame(columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:9], float) | {"significant": bool})
-    family = pd.Series([contrast.term for contrast in contrasts]).value_counts() * study.counts.shape[1]
-    table = pd.concat([_one_contrast(study, beta, own, fdr / family[own.term]) for own in contrasts], ignore_index=True)
-    table = table.reindex(columns=COLUMNS)
-    for prefix in ("", "proportion_"):
-        table[f"{prefix}p_adjusted"] = table.groupby("term")[f"{prefix}pvalue"].transform(
-            lambda p: adjust(p.to_numpy())
-        )
-    table["significant"] = (table["p_adjusted"] < fdr) & converged
-    if not converged:
-        table["status"] = NOT_CONVERGED
-    return table
+    """The columns about plain proportions need the sampler's `beta`, which is draws x design columns x types."""
+    parts = []
+    for calls in terms:
+        table = pd.concat([_comparison(study, calls, at, threshold, beta) for at in range(len(calls.questions))])
+        if "proportion_pvalue" in table:
+            table["proportion_p_adjusted"] = adjust(table["proportion_pvalue"].to_numpy())
+        parts.append(table)
+    return assemble(EFFECTS, parts, threshold)
 
 
-def _one_contrast(study: Study, beta: np.ndarray, contrast: Contrast, lone_threshold: float) -> pd.DataFrame:
-    row = contrast.row(study.design)
-    degrees = reference_degrees(study.design, row)
-    effect = effect_draws(study.design, beta, contrast)
-    table = pd.DataFrame(contrast.labels(study.design) | {"cell_type": study.counts.columns})
-    table["log2_fold_change"] = effect.mean(0)
-    table["lower"], table["upper"] = interval(effect)
-    table["pvalue"] = tail_pvalues(effect, degrees)
-    table["status"] = TESTED if degrees else NO_REPLICATES
-    table["absent_from"], unseen = _absences(study, contrast)
-    # Both groups lack the type, so any effect would only be the prior's.
-    table.loc[unseen, "status"] = "absent from both groups"
-    if degrees:
-        reach = special.stdtrit(degrees, 1 - lone_threshold / 2) + special.stdtrit(degrees, _POWER)
-        table["detectable_log2_fold_change"] = reach * _scale(effect, degrees)
-    if len(contrast.steps) == 1:
-        level, baseline = contrast_proportions(study.design, beta, contrast)
-        log_ratio = np.log(level) - np.log(baseline)
-        table["proportion_baseline"], table["proportion_level"] = baseline.mean(0), level.mean(0)
-        table["difference"] = (level - baseline).mean(0)
-        table["difference_lower"], table["difference_upper"] = interval(level - baseline)
-        table["ratio"] = np.exp(log_ratio.mean(0))
-        table["ratio_lower"], table["ratio_upper"] = np.exp(interval(log_ratio))
-        table["proportion_pvalue"] = np.where(unseen, np.nan, tail_pvalues(log_ratio, degrees))
-    table.loc[unseen, "pvalue"] = np.nan
-    return table
+def terms_tables(study: Study, terms: dict[str, TermCalls], threshold: Threshold) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Whether each type differs along each term, and whether any does.
+
+    The least adjusted p-value of a family is Simes's test that nothing in it changed, so the two never disagree.
+    """
+    by_type, overall = [], []
+    for term, calls in terms.items():
+        adjusted = calls.adjusted.any_difference
+        status = np.where((calls.status == TESTED).any(0), TESTED, calls.status[0])
+        labels = {"term": term, "within": calls.questions[0].contrast.labels(study.design)["within"]}
+        columns = {"pvalue": calls.any_difference, "p_adjusted": adjusted, "status": status}
+        by_type.append(pd.DataFrame(labels | {"cell_type": study.counts.columns} | columns))
+        least = by_type[-1]["p_adjusted"].min()
+        said = status[0] if np.isnan(least) else TESTED
+        overall.append(pd.DataFrame([labels | {"pvalue": least, "p_adjusted": least, "status": said}]))
+    return assemble(TERMS, by_type, threshold), assemble(OVERALL, overall, threshold)
 
 
-def _span(contrast: Contrast) -> float:
-    """The contrast's size in SD pairs of its numeric covariates, so that their units cannot change a call."""
-    numeric = [step for step in contrast.steps if not step.covariate.levels]
-    return float(np.prod([(to - start) / (2 * covariate.values.std()) for covariate, to, start in numeric]))
+def _comparison(study: Study, calls: TermCalls, at: int, threshold: Threshold, beta: np.ndarray | None) -> pd.DataFrame:
+    question, change, pvalue = calls.questions[at], calls.changes[at], calls.pvalue[at]
+    tested = calls.status[at] == TESTED
+    # The p-value that a type would need if it were the only one that changed.
+    needed = threshold.fdr * np.minimum(calls.adjusted.weight / max(np.isfinite(calls.any_difference).sum(), 1), 1)
+    reach = change.error * (change.tails.critical(needed) + change.tails.critical(2 * (1 - _POWER)))
+    columns = {
+        "cell_type": study.counts.columns,
+        **change_columns(change),
+        "pvalue": pvalue,
+        "p_adjusted": calls.p_adjusted[at],
+        "status": calls.status[at],
+        "absent_from": _absences(study, question),
+        "probability_up": np.where(change.estimate > 0, 1 - pvalue / 2, pvalue / 2),
+        "detectable_log2_fold_change": np.where(tested, reach / np.log(2), np.nan),
+        "samples_needed": np.where(tested, _samples_needed(question, change, needed), np.nan),
+    }
+    if threshold.converged:
+        columns["verdict"] = np.where(tested, _verdicts(columns, question.contrast.span, threshold.fdr), "")
+    if beta is not None and len(question.contrast.steps) == 1:
+        columns |= _proportion_columns(question, change, beta)
+        columns["proportion_pvalue"] = np.where(tested, columns["proportion_pvalue"], np.nan)
+    return pd.DataFrame(question.contrast.labels(study.design) | columns)
 
 
-def _scale(draws: np.ndarray, degrees: float) -> np.ndarray:
-    return draws.std(0) * np.sqrt(1 - 2 / degrees)
+def _verdicts(columns: dict[str, np.ndarray], span: float, fdr: float) -> np.ndarray:
+    """For a number, a little change is judged over two of its SDs, and not in a unit that may be tiny."""
+    significant = columns["p_adjusted"] < fdr
+    conditions = {
+        "higher": significant & (columns["log2_fold_change"] > 0),
+        "lower": significant,
+        LITTLE_CHANGED: np.maximum(-columns["lower"], columns["upper"]) / span < np.log2(_LITTLE_FOLD),
+        CANDIDATE: columns["pvalue"] < _CANDIDATE_PVALUE,
+    }
+    return np.select(list(conditions.values()), list(conditions), INCONCLUSIVE)
 
 
-def _absences(study: Study, contrast: Contrast) -> tuple[list[str], np.ndarray]:
-    """For each type, the compared groups that have no cell of it, and whether that is all of them."""
-    design = study.design
-    inside = np.ones(design.samples, bool)
-    for name, level in contrast.held.items():
-        inside &= design.covariates[name].values == level
-    groups = {"": inside}
-    for covariate, *sides in contrast.steps:
-        if covariate.levels:
-            groups = {
-                f"{label}:{covariate.levels[int(side)]}".removeprefix(":"): members & (covariate.values == side)
-                for label, members in groups.items()
-                for side in sides
-            }
-    absent = pd.DataFrame({label: study.counts[members].sum() == 0 for label, members in groups.items()})
-    return [", ".join(absent.columns[own]) for own in absent.to_numpy()], absent.all(axis=1).to_numpy()
+def _samples_needed(question: Question, change: Change, needed: np.ndarray) -> np.ndarray:
+    """The size of each group at which a change as large as the estimate would be found four times in five.
+
+    This is the normal formula, plus half of Guenther's z^2 / 4 samples for estimating the SD, as the other types
+    do about half of that here.
+    """
+    now = 1 / np.mean([1 / max(members.sum(), 1) for members in question.groups.values()])
+    z = -special.ndtri(needed / 2)
+    growth = (z + special.ndtri(_POWER)) ** 2 * change.error**2 / np.maximum(change.estimate**2, 1e-24)
+    return np.minimum(np.ceil(now * growth * change.tails.variance + z**2 / 8), _MOST_SAMPLES)
+
+
+def _proportion_columns(question: Question, change: Change, beta: np.ndarray) -> dict[str, np.ndarray]:
+    level, baseline = contrast_proportions(question.design, beta, question.contrast)
+    log_ratio = np.log(level) - np.log(baseline)
+    # A share near 100% has a skewed ratio, so the test is of the log odds.
+    log_odds_ratio = log_ratio - np.log(np.maximum(1 - level, 1e-15) / np.maximum(1 - baseline, 1e-15))
+    estimate, error = estimate_and_error(log_odds_ratio, change.tails)
+    difference_lower, difference_upper = interval(level - baseline)
+    ratio_lower, ratio_upper = np.exp(interval(log_ratio))
+    return {
+        "proportion_baseline": baseline.mean(0),
+        "proportion_level": level.mean(0),
+        "difference": (level - baseline).mean(0),
+        "difference_lower": difference_lower,
+        "difference_upper": difference_upper,
+        "ratio": np.exp(log_ratio.mean(0)),
+        "ratio_lower": ratio_lower,
+        "ratio_upper": ratio_upper,
+        "proportion_pvalue": change.tails.pvalue(estimate / error),
+    }
+
+
+def _absences(study: Study, question: Question) -> list[str]:
+    """For each type, the compared groups that have no cell of it."""
+    counts = study.counts.to_numpy()
+    absent = {label: ~counts[members].any(0) for label, members in question.groups.items()}
+    return [", ".join(label for label in absent if absent[label][at]) for at in range(counts.shape[1])]

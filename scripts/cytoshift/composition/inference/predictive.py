@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cytoshift.composition.fit.posterior import Posterior, thinned_positions
+from cytoshift.composition.fit.posterior import Posterior
 
 _REPLICATES = 200
 _OUTLYING_SD = 3.5
@@ -65,25 +65,24 @@ def _residuals(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return ratio - np.median(ratio, axis=1, keepdims=True) if counts.shape[1] > 4 else ratio
 
 
-def _thinned_fits(posterior: Posterior) -> Iterator[tuple[np.ndarray, np.ndarray | float]]:
+def _thinned_fits(posterior: Posterior) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For some draws: each sample's expected log shares, and the SD of its own effect."""
     design, types = posterior.study.design, posterior.study.counts.shape[1]
-    chains, draws = posterior.shape
-    positions = (np.arange(chains)[:, None] * draws + thinned_positions(draws)).ravel()
+    draws = posterior.shape[1]
+    positions = np.concatenate([chain["thinned_at"] + at * draws for at, chain in enumerate(posterior.chains)])
     step = max(len(positions) // _REPLICATES, 1)
-    log_sd, group = posterior.log_sd(positions[::step]) if design.overdispersed else None, design.groups()[1]
-    edges = np.cumsum([len(factor.levels) * types for factor in design.random], dtype=int)
-    for index, (at, intercepts) in enumerate(zip(positions[::step], posterior.draws("intercept")[::step], strict=True)):
+    ends = np.cumsum([effect.levels * types for effect in design.random_effects], dtype=int)
+    for at, values in zip(positions[::step], posterior.draws("random_effect")[::step], strict=True):
         log_share = design.matrix @ posterior.beta[at]
-        for factor, own in zip(design.random, np.split(intercepts, edges), strict=False):
-            log_share += own.reshape(types, -1).T[factor.values]
-        yield log_share, 0.0 if log_sd is None else np.exp(log_sd[index])[group]
+        for effect, own in zip(design.random_effects, np.split(values, ends)[:-1], strict=True):
+            log_share += effect.loading[:, None] * own.reshape(types, -1).T[effect.level]
+        yield log_share, posterior.sample_sd(at)
 
 
 def _standard_deviations(posterior: Posterior) -> dict[str, np.ndarray]:
     design = posterior.study.design
-    log_sds = {"sd": posterior.draws("log_sigma")} if design.overdispersed else {}
-    log_sds |= {f"sd_{factor.name}": posterior.log_tau()[:, r] for r, factor in enumerate(design.random)}
+    log_sds = {"sd": posterior.log_sigma} if design.overdispersed else {}
+    log_sds |= {f"sd_{effect.name}": posterior.log_tau[:, at] for at, effect in enumerate(design.random_effects)}
     columns: dict[str, np.ndarray] = {}
     for name, log_sd in log_sds.items():
         quantiles = np.exp(np.quantile(log_sd, [0.5, 0.025, 0.975], axis=0))

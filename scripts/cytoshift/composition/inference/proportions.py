@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import softmax
 
 from cytoshift.composition.design.contrasts import Contrast
-from cytoshift.composition.design.matrix import Design, Study
+from cytoshift.composition.design.matrix import Design
+from cytoshift.composition.design.study import Study
 
 _LARGEST_FULL_GRID = 64
 _CURVE_POINTS = 25
@@ -69,9 +70,12 @@ def group_table(study: Study, beta: np.ndarray, orders: dict[str, list[int]], fa
 
 
 def contrast_proportions(design: Design, beta: np.ndarray, contrast: Contrast) -> list[np.ndarray]:
-    """At the contrast's level, and at its baseline."""
+    """At the contrast's level, and at its baseline. Several levels on one side count equally."""
     ((covariate, *sides),) = contrast.steps
-    return [averaged_shares(design, beta, {**contrast.held, covariate.name: side}) for side in sides]
+    return [
+        np.mean([averaged_shares(design, beta, {**contrast.held, covariate.name: value}) for value in side], axis=0)
+        for side in sides
+    ]
 
 
 def curves_table(study: Study, beta: np.ndarray) -> pd.DataFrame:

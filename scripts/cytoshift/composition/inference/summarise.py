@@ -1,16 +1,21 @@
 """Everything that is reported about one fit."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cytoshift.composition.design.contrasts import Contrast, build_contrasts, level_orders
+from cytoshift.composition.design.contrasts import build_contrasts, level_orders
+from cytoshift.composition.fit.mixing import autocovariance
 from cytoshift.composition.fit.posterior import Posterior
-from cytoshift.composition.inference.effects import effect_draws, effects_table
+from cytoshift.composition.inference.calls import Caller, TermCalls
+from cytoshift.composition.inference.effects import Threshold, effects_table, terms_tables
 from cytoshift.composition.inference.predictive import check_predictions
 from cytoshift.composition.inference.proportions import curves_table, group_table, proportions_table
+from cytoshift.composition.inference.tree import tree_table
+from cytoshift.composition.inference.variability import variability_effects_table
 from cytoshift.config.composition import ContrastOptions
 from cytoshift.results.composition import CompositionFacts, CompositionResult, Diagnosis
 from cytoshift.seeds import generator
@@ -30,6 +35,10 @@ def summarise(
     study, design = posterior.study, posterior.study.design
     orders = level_orders(design, options)
     contrasts = build_contrasts(design, options)
+    caller, counts = Caller(design, contrasts), study.counts.to_numpy()
+    calls = caller(counts, posterior.beta)
+    threshold = Threshold(fdr, converged=not convergence.failures)
+    terms, overall = terms_tables(study, caller.terms(counts, posterior.beta), threshold)
     variability, outliers = check_predictions(posterior, generator(seed, "predictive"))
     ranked = sorted(orders, key=lambda name: name not in {contrast.term for contrast in contrasts})
     drawn_by = ranked[:1] + [name for name in ranked[1:] if len(orders[name]) <= _MOST_SPLITS][:1]
@@ -50,7 +59,11 @@ def summarise(
     return CompositionResult(
         counts=study.counts,
         samples=design.table(study.counts.index),
-        effects=effects_table(study, posterior.beta, contrasts, fdr, not convergence.failures),
+        effects=effects_table(study, calls.values(), threshold, posterior.beta),
+        terms=terms,
+        overall=overall,
+        variability_effects=variability_effects_table(study, contrasts, threshold),
+        tree=tree_table(study, caller, threshold),
         proportions=proportions_table(study, posterior.beta, orders),
         groups=group_table(study, posterior.beta, orders, drawn_by),
         curves=curves_table(study, posterior.beta),
@@ -59,19 +72,18 @@ def summarise(
         diagnostics=convergence.table,
         traces=_worst_traces(posterior, convergence.table),
         facts=facts,
-        posterior=_labelled(posterior, contrasts),
+        posterior=_labelled(posterior, calls.values()),
     )
 
 
 def _worst_traces(posterior: Posterior, diagnostics: pd.DataFrame) -> pd.DataFrame:
     """Draws of the parameters with the highest R-hat, and their autocorrelation with the lag as `draw`."""
-    names, values = posterior.monitored()
+    names, values, _ = posterior.monitored()
     chains, draws = posterior.shape
     parts = []
     for at in np.argsort(-diagnostics["rhat"].fillna(np.inf).to_numpy(), kind="stable")[:_TRACED_PARAMETERS]:
         own = values[:, :, at]
-        power = np.abs(np.fft.rfft(own - own.mean(1, keepdims=True), 2 * draws)) ** 2
-        covariance = np.fft.irfft(power)[:, :draws]
+        covariance = autocovariance(own)
         columns = {
             "chain": np.repeat(np.arange(1, chains + 1), draws),
             "draw": np.tile(np.arange(draws), chains),
@@ -90,24 +102,30 @@ def _worst_traces(posterior: Posterior, diagnostics: pd.DataFrame) -> pd.DataFra
     return pd.concat(parts, ignore_index=True)
 
 
-def _labelled(posterior: Posterior, contrasts: list[Contrast]) -> xr.DataTree:
+def _contrast_name(labels: dict[str, str]) -> str:
+    name = "{term}: {level} vs {baseline}".format(**labels)
+    return f"{name} ({labels['within']})" if labels["within"] else name
+
+
+def _labelled(posterior: Posterior, calls: Iterable[TermCalls]) -> xr.DataTree:
     design = posterior.study.design
     names, coefficients = posterior.coefficients()
     coordinates: dict[str, Any] = {"cell_type": list(posterior.study.counts.columns), "term": names}
     variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {"coefficient": (("term", "cell_type"), coefficients)}
-    if contrasts:
-        labels = [contrast.labels(design) for contrast in contrasts]
-        coordinates["contrast"] = [
-            "{term}: {level} vs {baseline}".format(**own) + f" ({own['within']})" * bool(own["within"])
-            for own in labels
-        ]
-        effects = [effect_draws(design, posterior.beta, contrast) for contrast in contrasts]
-        variables["log2_fold_change"] = (("contrast", "cell_type"), np.stack(effects, axis=1))
+    effects = {
+        _contrast_name(question.contrast.labels(design)): change.draws
+        for term in calls
+        for question, change in zip(term.questions, term.changes, strict=True)
+        if change.draws is not None
+    }
+    if effects:
+        coordinates["contrast"] = list(effects)
+        variables["log2_fold_change"] = (("contrast", "cell_type"), np.stack(list(effects.values()), 1) / np.log(2))
     if design.overdispersed:
-        variables["sd_between_samples"] = (("cell_type",), np.exp(posterior.draws("log_sigma")))
+        variables["sd_between_samples"] = (("cell_type",), np.exp(posterior.log_sigma))
     if design.random:
-        coordinates["grouping"] = [factor.name for factor in design.random]
-        variables["sd_between_levels"] = (("grouping", "cell_type"), np.exp(posterior.log_tau()))
+        coordinates["grouping"] = [effect.name for effect in design.random_effects]
+        variables["sd_between_levels"] = (("grouping", "cell_type"), np.exp(posterior.log_tau))
 
     def by_chain(dimensions: tuple[str, ...], draws: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
         return ("chain", "draw", *dimensions), draws.reshape(*posterior.shape, *draws.shape[1:])

@@ -16,6 +16,7 @@ from cytoshift.io.composition.join import SampleData, SampleSheet, join_samples,
 from cytoshift.io.composition.long_counts import COUNT_HEADERS, GATE_HEADERS, Tally, long_headers, tabulate, tally_long
 from cytoshift.io.composition.sample_names import name_samples
 from cytoshift.io.composition.selection import Condition, conditions
+from cytoshift.io.composition.tree import Tree, lineage_columns, with_tree
 from cytoshift.io.composition.wide_counts import from_wide, repeated_columns, without_unlabelled
 from cytoshift.io.tables.labels import is_missing
 from cytoshift.io.tables.read_table import read_table
@@ -24,14 +25,14 @@ from cytoshift.io.tables.table import ROW_NAMES, Table, is_chosen
 _FLOWJO_SAMPLE = "Sample:"
 
 
-def read_samples(inputs: CompositionInputs, wanted: Sequence[str], lineages: Sequence[str] = ()) -> SampleData:
-    """`wanted` are the covariates, and `lineages` the columns that group the cell types, from coarse to fine."""
+def read_samples(inputs: CompositionInputs, wanted: Sequence[str]) -> SampleData:
+    """`wanted` are the covariates."""
     problems = Problems()
     sheet = None
     with problems.collect():
         if inputs.samples:
             sheet = sample_sheet(read_table(inputs.samples, [*inputs.sample_columns, *wanted]), inputs)
-    reader = _CountReader(inputs, wanted, lineages, sheet)
+    reader = _CountReader(inputs, wanted, lineage_columns(inputs.tree), sheet)
     with problems.collect():
         if inputs.counts:
             named = [*inputs.sample_columns, inputs.cell_type_column, inputs.count_column, *GATE_HEADERS]
@@ -39,7 +40,7 @@ def read_samples(inputs: CompositionInputs, wanted: Sequence[str], lineages: Seq
         else:
             counts, remaining = reader.cells(partial(tally_cell_files, inputs.cells or []))
     problems.raise_any()
-    return join_samples(counts, sheet, wanted, remaining, inputs)
+    return with_tree(join_samples(counts, sheet, wanted, remaining, inputs), inputs.tree, inputs)
 
 
 def samples_from_frames(
@@ -47,19 +48,19 @@ def samples_from_frames(
     samples: pd.DataFrame | None,
     wanted: Sequence[str],
     options: TableOptions | None = None,
-    lineages: Sequence[str] = (),
+    tree: Tree = None,
 ) -> SampleData:
     """`data` is an AnnData, or a DataFrame of counts or with a row for each cell."""
     options = options or TableOptions()
     sheet = None if samples is None else sample_sheet(_indexed_by_sample(samples, "samples", options), options)
-    reader = _CountReader(options, wanted, lineages, sheet)
+    reader = _CountReader(options, wanted, lineage_columns(tree), sheet)
     if (cells := _cell_frame(data, options)) is not None:
         source = "cells" if cells is data else "obs"
         table = Table.from_frame(cells, source, only=needed_columns(options, reader.columns))
         counts, remaining = reader.cells(partial(tally_cells, table))
     else:
         counts, remaining = reader.counts(_indexed_by_sample(data, "counts", options))
-    return join_samples(counts, sheet, wanted, remaining, options)
+    return with_tree(join_samples(counts, sheet, wanted, remaining, options), tree, options)
 
 
 def _cell_frame(data: Any, options: TableOptions) -> pd.DataFrame | None:

@@ -29,8 +29,8 @@ def _priors(fit: CompositionResult) -> str:
         return "As published, the model had no variation between samples, and normal priors of SD 31.6 on coefficients."
     return (
         "The model was extended with an effect of each sample on each cell type, from a symmetric hyperbolic "
-        "distribution whose log SD was partly pooled over types and groups, around a mean with a normal prior "
-        "(mean log 0.4, SD 1). Differences between groups had normal priors of SD 3 on the natural-log scale."
+        "distribution whose log SD was partly pooled over types and groups, with priors learnt from sixteen public "
+        "studies. Differences between groups had normal priors of SD 3 on the natural-log scale."
     )
 
 
@@ -40,8 +40,19 @@ def _baselines(fit: CompositionResult) -> str:
 
 
 def _tests(fit: CompositionResult) -> str:
-    return (
-        "A cell type's effect was its change in log abundance minus a robust mean of the other types' changes. "
-        "Two-sided p-values came from its posterior mean and SD, and within each term they were "
+    sentences = [
+        "A cell type's effect was its change in log abundance minus a mean of the other types' changes, weighted by "
+        "their precision and their probability of being unchanged. Two-sided p-values were twice the posterior "
+        "probability of the opposite sign. Within each term they were weighted by precision and "
         f"{adjustment('BH', fit.facts['fdr'])}."
-    )
+    ]
+    if fit.effects.duplicated(["term", "cell_type"]).any():
+        sentences.append(
+            "Where a term had several comparisons, each type was first tested for any difference with a Wald test, "
+            "and comparisons were then tested within the types that differed."
+        )
+    if fit.variability_effects["pvalue"].notna().any():
+        sentences.append("Ratios of SDs between groups were tested in an approximate fit that left them unpooled.")
+    if len(fit.tree):
+        sentences.append("The children of each node of the tree were tested as a composition, in an approximate fit.")
+    return " ".join(sentences)

@@ -1,88 +1,278 @@
 """What a composition analysis found."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 
-from cytoshift.report.findings.words import Answer, counted, folds, listing, percent
-from cytoshift.results.composition import CompositionResult
+from cytoshift.report.findings.words import (
+    Answer,
+    Finding,
+    change_in_words,
+    counted,
+    folds,
+    interval_in_words,
+    listing,
+    p_in_words,
+    percent,
+    threshold_in_words,
+)
+from cytoshift.results.composition import CANDIDATE, EFFECTS, INCONCLUSIVE, LITTLE_CHANGED, ROOT, CompositionResult
 
-_MOST_CONTRASTS = 12
+_MOST_COMPARISONS = 12
+_MOST_CANDIDATES = 3
+_MOST_ROWS = 30
+_MOST_VERDICTS = 10
+_TOO_MANY_SAMPLES = 1000
 
 
-def _shares(effect: pd.Series) -> str:
-    return f"{percent(effect['proportion_baseline'])} to {percent(effect['proportion_level'])}"
+class Comparison(NamedTuple):
+    term: str
+    level: str
+    baseline: str
+    within: str
+
+    def _worded(self, of_groups: str) -> str:
+        if self.baseline.startswith("mean (") and ":" not in self.term:
+            words = f"for each {self.level.removeprefix('per ')} more of {self.term}"
+        elif ":" in self.term:
+            words = f"in the interaction {self.term} ({self.level} against {self.baseline})"
+        else:
+            words = of_groups.format(self._group(self.level), self._group(self.baseline))
+        return f"{words}, where {self.within}" if self.within else words
+
+    def _group(self, label: str) -> str:
+        """A level such as 7 or F says little without its covariate."""
+        return f"{self.term} {label}" if len(label) <= 2 or label[0].isdigit() else label
+
+    @property
+    def than(self) -> str:
+        """What follows "higher"."""
+        return self._worded("in {} than in {}")
+
+    @property
+    def heading(self) -> str:
+        words = self._worded("in {} compared with {}")
+        return words[0].upper() + words[1:]
 
 
 def composition_answer(name: str, fit: CompositionResult) -> Answer:
-    facts, effects = fit.facts, fit.effects
-    alarms, limits = [], list(facts["notes"])
-    if facts["failures"]:
-        alarms.append(
-            f"The chains did not converge ({'; '.join(facts['failures'])}), so nothing is marked significant."
-        )
-    if misfit := list(fit.variability["cell_type"][fit.variability["exceeds_model"]]):
-        sentence = f"Samples vary more than the model allows in {listing(misfit)}."
-        if facts["model"] == "multinomial":
-            alarms.append(
-                f"{sentence} Its intervals are too narrow and many calls will be false: use model: overdispersed."
+    heading = f"Cell-type abundance: {name}" if name else "Cell-type abundance"
+    if not fit.converged:
+        return Answer(heading, _alarms(fit), [], [], _limits(fit), _study(fit))
+    # Results of release 0.1.0 lack the later columns.
+    comparisons = _comparisons(fit.effects.reindex(columns=list(EFFECTS.columns)))
+    if len(comparisons) > _MOST_COMPARISONS:
+        comparisons.sort(key=lambda pair: -pair[1]["significant"].sum())
+    findings = list(_whole_terms(fit))
+    for comparison, effects in comparisons[:_MOST_COMPARISONS]:
+        findings += _conclusion(comparison, effects, fit.facts["fdr"])
+    if len(comparisons) > _MOST_COMPARISONS:
+        findings.append(f"The table of effects has {counted(len(comparisons) - _MOST_COMPARISONS, 'more comparison')}.")
+    if not comparisons:
+        findings.append("No groups were compared. Each cell type's share is estimated below.")
+    findings += [*_lineages(fit), *_variability(fit)]
+    return Answer(heading, _alarms(fit), findings, [_convergence(fit)], _limits(fit), _study(fit), _rows(comparisons))
+
+
+def verdict_in_words(effect: pd.Series) -> str:
+    """For a row of the table of effects, in folds."""
+    if effect["verdict"] == LITTLE_CHANGED:
+        return f"{LITTLE_CHANGED}: within {folds(max(-effect['lower'], effect['upper']))}"
+    if effect["verdict"] in (CANDIDATE, INCONCLUSIVE):
+        return f"{effect['verdict']}: {interval_in_words(effect['lower'], effect['upper'])}"
+    return str(effect["verdict"])
+
+
+def _comparisons(table: pd.DataFrame) -> list[tuple[Comparison, pd.DataFrame]]:
+    labelled = table if "within" in table else table.assign(within="")
+    groups = labelled.groupby(list(Comparison._fields), sort=False)
+    return [(Comparison(*labels), rows.sort_values("pvalue", kind="stable")) for labels, rows in groups]
+
+
+def _study(fit: CompositionResult) -> list[str]:
+    cells = fit.counts.sum(axis=1)
+    sentences = [
+        f"{counted(len(cells), 'sample')} with {cells.sum():,.0f} cells (typically {cells.median():,.0f} a sample), "
+        f"in {fit.counts.shape[1]} cell types."
+    ]
+    for factor, levels in fit.facts["levels"].items():
+        if factor in set(fit.effects["term"]):
+            sizes = fit.samples[factor].value_counts()
+            sentences.append(f"Samples by {factor}: {listing([f'{level} ({sizes[level]})' for level in levels])}.")
+    return [" ".join(sentences), threshold_in_words(fit.facts["fdr"])]
+
+
+def _whole_terms(fit: CompositionResult) -> Iterator[str]:
+    """With two groups, the one comparison says it all."""
+    for _, overall in fit.overall.dropna(subset="pvalue").iterrows():
+        term = overall["term"]
+        groups = len(fit.facts["levels"].get(term, ()))
+        if groups <= 2:
+            continue
+        among = f"among the {groups} groups of {term}"
+        if overall["within"]:
+            among += f", where {overall['within']}"
+        types = fit.terms[fit.terms["significant"] & (fit.terms["term"] == term)].sort_values("pvalue")
+        if overall["significant"]:
+            yield (
+                f"The mix of cell types differs {among} (p = {p_in_words(overall['pvalue'])}). "
+                f"Taking all groups together, these types differ: {listing(list(types['cell_type']))}."
             )
         else:
-            limits.append(f"{sentence} Look for a missing covariate.")
+            yield f"The mix of cell types does not differ significantly {among} (p = {p_in_words(overall['pvalue'])})."
 
-    contrasts = list(effects.groupby(["term", "level", "baseline", "within"], sort=False)) * fit.converged
-    if len(contrasts) > _MOST_CONTRASTS:
-        contrasts.sort(key=lambda contrast: -contrast[1]["significant"].sum())
-    findings = [_contrast(key, own, facts["fdr"]) for key, own in contrasts[:_MOST_CONTRASTS]]
-    if len(contrasts) > _MOST_CONTRASTS:
-        findings.append(f"{counted(len(contrasts) - _MOST_CONTRASTS, 'more contrast')} are in the table of effects.")
-    if effects.empty:
-        findings.append("No term was tested. The proportions are estimated below.")
-    if effects["significant"].any():
-        limits.insert(
-            0,
-            "Fold changes are relative to the bulk of cell types. The percentages are plain proportions, which also "
-            "move when another type does.",
+
+def _conclusion(comparison: Comparison, effects: pd.DataFrame, fdr: float) -> list[str]:
+    if effects["pvalue"].isna().all():
+        return [f"{comparison.heading}, nothing could be tested: {effects['status'].iloc[0]}."]
+    found = effects[effects["significant"]]
+    if found.empty:
+        lead = f"{comparison.heading}, no cell type differs significantly."
+        reach = effects["detectable_log2_fold_change"].median()
+        lead += f" For a typical type, only a change of {folds(reach)} or more was likely to be found."
+        return [lead, *_candidates(effects), *_shares_that_moved(effects, fdr), *_verdicts(effects)]
+    sides = {"higher": found[found["log2_fold_change"] > 0], "lower": found[found["log2_fold_change"] <= 0]}
+    parts = [f"{side}: {listing(list(rows['cell_type']))}" for side, rows in sides.items() if len(rows)]
+    lead = f"{comparison.heading}, significantly {'; '.join(parts)}."
+    # A real change moves every other type's share, so only the candidates' are news.
+    return [lead, *_candidates(effects), *_shares_that_moved(effects[effects["verdict"] == CANDIDATE], fdr)]
+
+
+def _candidates(effects: pd.DataFrame) -> Iterator[str]:
+    candidates = effects[effects["verdict"] == CANDIDATE]
+    described = []
+    for _, effect in candidates.head(_MOST_CANDIDATES).iterrows():
+        direction = "higher" if effect["log2_fold_change"] > 0 else "lower"
+        chance = max(effect["probability_up"], 1 - effect["probability_up"])
+        sure = "over 99%" if chance > 0.99 else f"{chance:.0%}"
+        unit = "samples in all" if effect["baseline"].startswith("mean (") else "samples a group"
+        needed = f"about {effect['samples_needed']:.0f}"
+        if effect["samples_needed"] > _TOO_MANY_SAMPLES:
+            needed = f"over {_TOO_MANY_SAMPLES:,}"
+        described.append(
+            f"{effect['cell_type']}, {change_in_words(effect['log2_fold_change'])} ({sure} likely to be {direction}; "
+            f"{needed} {unit} would settle it)"
         )
+    if len(candidates) > _MOST_CANDIDATES:
+        described.append(f"and, less clearly, {listing(list(candidates['cell_type'][_MOST_CANDIDATES:]))}")
+    if described:
+        yield f"Leading candidates there, not significant: {'; '.join(described)}."
+
+
+def _shares_that_moved(effects: pd.DataFrame, fdr: float) -> Iterator[str]:
+    moved = effects[effects["proportion_p_adjusted"] < fdr].sort_values("proportion_pvalue")
+    if len(moved):
+        shares = listing([f"{effect['cell_type']} ({_shares(effect)})" for _, effect in moved.iterrows()])
+        yield f"These shares of all cells did move, though another type may have driven that: {shares}."
+
+
+def _verdicts(effects: pd.DataFrame) -> Iterator[str]:
+    for verdict in (LITTLE_CHANGED, INCONCLUSIVE):
+        rows = [effect for _, effect in effects[effects["verdict"] == verdict].iterrows()]
+        bounds = [f"{row['cell_type']} ({verdict_in_words(row).removeprefix(f'{verdict}: ')})" for row in rows]
+        if len(bounds) > _MOST_VERDICTS:
+            bounds[_MOST_VERDICTS - 1 :] = [f"and {len(bounds) - _MOST_VERDICTS + 1} more in the table of effects"]
+        if bounds:
+            yield f"{verdict.capitalize()} there: {', '.join(bounds)}."
+
+
+def _lineages(fit: CompositionResult) -> Iterator[str]:
+    if fit.tree["pvalue"].notna().any() and not fit.tree["significant"].any():
+        yield "In the tree of cell types, no branch differs significantly from those beside it."
+    for comparison, nodes in _comparisons(fit.tree[fit.tree["significant"]])[:_MOST_COMPARISONS]:
+        described = []
+        for _, node in nodes.iterrows():
+            place = "" if node["parent"] == ROOT else f" within {node['parent']}"
+            described.append(f"{node['node']}{place} ({change_in_words(node['log2_fold_change'])})")
+        yield f"{comparison.heading}, these branches of the tree differ from those beside them: {listing(described)}."
+
+
+def _variability(fit: CompositionResult) -> Iterator[str]:
+    found = fit.variability_effects[fit.variability_effects["significant"]]
+    for comparison, rows in _comparisons(found)[:_MOST_COMPARISONS]:
+        described = [
+            f"{row['cell_type']} ({folds(row['log2_sd_ratio'])} {'more' if row['log2_sd_ratio'] > 0 else 'less'})"
+            for _, row in rows.iterrows()
+        ]
+        yield f"From sample to sample, these types vary more or less {comparison.than}: {listing(described)}."
+
+
+def _rows(comparisons: list[tuple[Comparison, pd.DataFrame]]) -> list[Finding]:
+    """The significant effects, and the leading candidate of each comparison that has none."""
+    rows = []
+    for comparison, effects in comparisons:
+        shown = effects[effects["significant"]]
+        if shown.empty:
+            shown = effects[effects["verdict"] == CANDIDATE].head(1)
+        for _, effect in shown.iterrows():
+            numbers = {name: effect[name] for name in ("lower", "upper", "p_adjusted", "significant")}
+            subject, lfc = effect["cell_type"], effect["log2_fold_change"]
+            rows.append(Finding(subject, comparison.than, lfc, **numbers, note=_note(effect)))
+    return sorted(rows, key=lambda row: row.p_adjusted)[:_MOST_ROWS]
+
+
+def _note(effect: pd.Series) -> str:
+    if effect["absent_from"]:
+        return f"never seen in {effect['absent_from']}, so the change could be far larger"
+    if np.isnan(effect["ratio"]) or effect["baseline"].startswith("mean ("):
+        return ""
+    return _shares(effect)
+
+
+def _shares(effect: pd.Series) -> str:
+    baseline, level = percent(effect["proportion_baseline"]), percent(effect["proportion_level"])
+    if effect["baseline"].startswith("mean ("):
+        return f"its share is {change_in_words(np.log2(effect['ratio']))} {effect['level']}"
+    return f"{baseline} of cells in {effect['baseline']}, {level} in {effect['level']}"
+
+
+def _misfits(fit: CompositionResult) -> str:
+    types = list(fit.variability["cell_type"][fit.variability["exceeds_model"]])
+    return f"Samples vary more than the model allows in {listing(types)}." if types else ""
+
+
+def _alarms(fit: CompositionResult) -> list[str]:
+    alarms = []
+    if not fit.converged:
+        alarms.append(
+            f"The fit did not converge ({'; '.join(fit.facts['failures'])}), so nothing is marked significant."
+        )
+    if fit.facts["model"] == "multinomial" and (misfits := _misfits(fit)):
+        alarms.append(
+            f"{misfits} Its intervals are too narrow and many findings will be false: use model: overdispersed."
+        )
+    return alarms
+
+
+def _convergence(fit: CompositionResult) -> str:
+    return (
+        f"The model was fitted {fit.facts['chains']} times over, and the fits agree: it converged (R-hat at most "
+        f"{fit.diagnostics['rhat'].max():.3f}, no divergence, and Geweke's test passed)."
+    )
+
+
+def _limits(fit: CompositionResult) -> list[str]:
+    limits = list(fit.facts["notes"])
+    if len(fit.effects):
+        limits.append(
+            "Fold changes are measured against the cell types that did not change. Percentages are plain shares of "
+            "all cells, which also move when another type does."
+        )
+    if "verdict" in fit.effects and (fit.effects["verdict"] == CANDIDATE).any():
+        limits.append(
+            "About one unchanged type in twenty becomes a candidate by chance, and the probability beside a candidate "
+            "takes no account of that. The samples that would settle one assume that it is as large as it looks; "
+            "leading candidates usually prove smaller."
+        )
+    if fit.facts["model"] != "multinomial" and (misfits := _misfits(fit)):
+        limits.append(f"{misfits} Look for a missing covariate.")
     if fit.counts.shape[1] <= 3:
         limits.append(
-            "With so few cell types, a rise in one cannot be told from a fall in the others. Read the proportions."
+            "With so few cell types, a rise in one cannot be told from a fall in the others. Read the shares."
         )
     if len(fit.outliers):
-        limits.append(
-            f"Unusual samples, each for at least one cell type: {listing(list(fit.outliers['sample'].unique()))}."
-        )
-    checks = [
-        f"The {facts['chains']} chains converged: R-hat at most {fit.diagnostics['rhat'].max():.3f}, effective sample "
-        f"size at least {fit.diagnostics[['ess_bulk', 'ess_tail']].min(axis=None):,.0f}, no divergence, and Geweke's "
-        "test passed."
-    ]
-    return Answer("Cell-type abundance" + f": {name}" * bool(name), alarms, findings, checks * fit.converged, limits)
-
-
-def _contrast(key: tuple[str, ...], effects: pd.DataFrame, fdr: float) -> str:
-    term, level, baseline, within = key
-    compared = (
-        f"{term}, {level}"
-        + f" against {baseline}" * (not baseline.startswith("mean ("))
-        + f" (where {within})" * bool(within)
-    )
-    if effects["pvalue"].isna().all():
-        return f"{compared}: not tested, because {effects['status'].iloc[0]}."
-    called = effects[effects["significant"]].sort_values("pvalue")
-    if called.empty:
-        reach = folds(effects["detectable_log2_fold_change"].median())
-        said = f"{compared}: no significant change. Typically, a change of {reach} could have been detected."
-        moved = effects[effects["proportion_p_adjusted"] < fdr].sort_values("proportion_pvalue")
-        shares = listing([f"{row['cell_type']} ({_shares(row)})" for _, row in moved.iterrows()])
-        return said + f" Plain proportions did move, but which type drove that is unclear: {shares}." * len(moved[:1])
-
-    def describe(row: pd.Series) -> str:
-        if row["absent_from"]:
-            return f"{row['cell_type']} (absent from {row['absent_from']})"
-        shares = "" if pd.isna(row["ratio"]) else f", {_shares(row)}"
-        return f"{row['cell_type']} ({folds(row['log2_fold_change'])}{shares})"
-
-    sides = {"up": called[called["log2_fold_change"] > 0], "down": called[called["log2_fold_change"] <= 0]}
-    parts = [
-        f"{side}: {listing([describe(row) for _, row in own.iterrows()])}" for side, own in sides.items() if len(own)
-    ]
-    return f"{compared}. " + ". ".join(part[0].upper() + part[1:] for part in parts) + "."
+        samples = listing(list(fit.outliers["sample"].unique()))
+        limits.append(f"Unusual samples, each for at least one cell type: {samples}.")
+    return limits

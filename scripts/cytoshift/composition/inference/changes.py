@@ -1,0 +1,86 @@
+"""Each type's change along a row of the design, and its p-value.
+
+The sampler's draws, where there are any, give the estimate and its error. Without them the approximate fit does. The
+reference types and the shape of the far tails always come from the approximate fit, so they do not depend on the seed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cytoshift.composition.fit.approximation import Approximation
+from cytoshift.composition.inference.centre import Centre, find_centre
+from cytoshift.composition.inference.tails import Tails, effect_tails
+
+
+class Change(NamedTuple):
+    """For every type, in natural logs. The posterior is `estimate` plus `error` times a variable with `tails`."""
+
+    estimate: np.ndarray
+    error: np.ndarray
+    tails: Tails
+    centre: Centre
+    draws: np.ndarray | None  # draws x types
+
+    @property
+    def pvalue(self) -> np.ndarray:
+        """Twice the posterior probability of the other sign."""
+        return self.tails.pvalue(self.estimate / self.error)
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self.error**2 * self.tails.variance
+
+    def interval(self) -> np.ndarray:
+        if self.draws is not None:
+            return interval(self.draws)
+        return self.estimate + np.outer([-1, 1], self.error * self.tails.critical(0.05))
+
+
+def interval(draws: np.ndarray) -> np.ndarray:
+    return np.quantile(draws, [0.025, 0.975], axis=0)
+
+
+def estimate_and_error(draws: np.ndarray, tails: Tails) -> tuple[np.ndarray, np.ndarray]:
+    """The median, and the spread on its side towards zero. A type that one group lacks has no bound on the other."""
+    median = np.median(draws, axis=0)
+    inward = np.minimum((draws - median) * np.where(median < 0, -1, 1), 0)
+    return median, np.sqrt((2 * (inward**2).mean(0) + 1e-24) / tails.variance)
+
+
+def estimate_change(fit: Approximation, row: np.ndarray, span: float, beta: np.ndarray | None) -> Change:
+    """`span` is the size of the row's step, where 1 is that between two groups. `beta` is draws x columns x types."""
+    tails = effect_tails(fit, row[None])
+    change, variance = fit.solution.coefficients @ row, fit.solution.covariance @ row @ row
+    centre = find_centre(change / span, variance * tails.variance / span**2)
+    if beta is None:
+        error = centre.widening * np.sqrt(centre.variance(variance))
+        return Change(centre.subtract(change), error, tails, centre, None)
+    draws = centre.subtract(row @ beta)
+    median = np.median(draws, axis=0)
+    draws = median + (draws - median) * centre.widening
+    return Change(*estimate_and_error(draws, tails), tails, centre, draws)
+
+
+def joint_pvalue(fit: Approximation, rows: np.ndarray, changes: list[Change], beta: np.ndarray | None) -> np.ndarray:
+    """Wald's test that a type changes along none of the rows, which need not be independent."""
+    _, strength, directions = np.linalg.svd(rows, full_matrices=False)
+    basis = directions[strength > 1e-8 * strength[0]]
+    if len(basis) == 1:
+        return changes[0].pvalue
+    # The reference is the types that no row finds changed.
+    centre = Centre(
+        np.min([change.centre.weight / change.centre.weight.sum() for change in changes], axis=0),
+        np.sqrt(np.mean([change.centre.widening**2 for change in changes], axis=0)),
+    )
+    tails = effect_tails(fit, basis)
+    if beta is None:
+        mean = centre.subtract(basis @ fit.solution.coefficients.T)
+        covariance = centre.variance((basis @ fit.solution.covariance @ basis.T).T).T
+    else:
+        draws = centre.subtract(basis @ beta)
+        mean = draws.mean(0)
+        deviations = (draws - mean).T
+        covariance = deviations @ deviations.transpose(0, 2, 1) / (len(draws) * tails.variance[:, None, None])
+    chi_square = np.einsum("kj,jkl,lj->j", mean, np.linalg.pinv(covariance, hermitian=True), mean)
+    return tails.joint_pvalue(chi_square / centre.widening**2, len(basis))
