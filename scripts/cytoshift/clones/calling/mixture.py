@@ -38,6 +38,7 @@ _SETTLED_SHARE = 4e-3  # of the real entries, that may still change in the last 
 _MOST_TAGS_PER_CELL = 200
 _LARGEST_BURST = 1 / 8  # of a typical real count: larger bursts could not be told from weak tags
 _ORDINARY = 0.05  # a count that stray UMIs reach so often is never real
+_STRAY_STEPS, _REAL_STEPS = 50, 10  # stray shapes are much alike, so their weights move slowly
 _FIRST_BURST_WEIGHT = 0.01
 _MANY_OTHERS = 2.5  # so many other tags tell a cell's depth, and its real counts have a tighter blend
 _SMALLEST_REAL_ROW = 7  # a real count is never expected below exp(7 * STEP) = 2.4
@@ -104,10 +105,10 @@ class _Mixture:
         fit = self._fit(real)
         places = _place_entries(self.entries, real, fit)
         stray_shapes, real_shapes = shapes.stray_shapes(), shapes.real_shapes()
-        shapes.refit_blend(self.stray_weights, stray_shapes, places.stray_entries)
+        shapes.refit_blend(self.stray_weights, stray_shapes, places.stray_entries, _STRAY_STEPS)
         if learn_real_blend:
             for weights, entries in zip(self.real_weights, places.real_entries, strict=True):
-                shapes.refit_blend(weights, real_shapes, entries)
+                shapes.refit_blend(weights, real_shapes, entries, _REAL_STEPS)
         self.even_share = (places.even_entries + 0.5) / (places.real_entries.sum() + 1)
 
         stray_table = stray_shapes.chance @ self.stray_weights

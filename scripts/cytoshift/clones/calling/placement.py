@@ -44,8 +44,13 @@ def place_cells(
     held.sort_indices()
     untagged = max(np.mean(families.of_cell < 0), 0.01)
     cells = _rows(counts)._replace(value=real.astype(float))
+    # A second cell's barcodes are taken as a Poisson number, but at least one.
+    barcodes_per_cell = families.shown.sum() / families.size.sum()
+    second_cell = DOUBLET_SHARE / min(np.expm1(barcodes_per_cell), 10)
     umis = counts.data.astype(float)
-    return _place(cells, umis, _rows(held), _rows(held.tocsc()), families.of_cell, families.size, priors, untagged)
+    return _place(
+        cells, umis, _rows(held), _rows(held.tocsc()), families.of_cell, families.size, priors, untagged, second_cell
+    )
 
 
 @inner_kernel
@@ -87,6 +92,7 @@ def _place(
     size: np.ndarray,
     priors: BarcodePriors,
     untagged: float,
+    second_cell: float,
 ) -> Placement:
     n_cells = len(seeded_in)
     placed = Placement(np.full(n_cells, -1), np.zeros(n_cells), np.zeros(n_cells), np.zeros(n_cells))
@@ -109,7 +115,7 @@ def _place(
                 others = size[family] - (seeded_in[cell] == family)
                 weight = others / n_cells * ((1 - _SHALLOW_CELLS) * usual + _SHALLOW_CELLS * shallow)
                 singlets += weight * clean
-                doublets += weight * (1 - clean) * DOUBLET_SHARE
+                doublets += weight * (1 - clean) * second_cell
                 if weight * clean > best:
                     placed.family[cell], best = family, weight * clean
         founder = FOUNDING * priors.n_families / n_cells * max(as_founder - all_stray, 0.0)

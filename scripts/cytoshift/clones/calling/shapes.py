@@ -84,7 +84,7 @@ def real_shapes() -> Shapes:
 
 
 @kernel
-def refit_blend(weights: np.ndarray, shapes: Shapes, entries: np.ndarray) -> None:
+def refit_blend(weights: np.ndarray, shapes: Shapes, entries: np.ndarray, steps: int) -> None:
     """Improves a blend's weights in place, from the number of `entries` at each size and count.
 
     Zeros are never seen, so the log-likelihood is sum(entries * log(w . chance / w . seen)). Its gradient in a weight
@@ -94,7 +94,7 @@ def refit_blend(weights: np.ndarray, shapes: Shapes, entries: np.ndarray) -> Non
     n_shapes = len(weights)
     rows, columns = np.nonzero(entries > 0.05)
     gain, loss = np.empty(n_shapes), np.empty(n_shapes)
-    for _ in range(10):
+    for _ in range(steps):
         gain[:], loss[:] = 0, 1
         for place in range(len(rows)):
             row, column, chance, seen = rows[place], columns[place], 0.0, 0.0
