@@ -13,6 +13,7 @@ from cytoshift.config.expansion import Expansion
 from cytoshift.config.fates import Fates
 from cytoshift.config.power import ClonePowerSection, CompositionPower
 from cytoshift.config.run import Config, Report
+from cytoshift.results.calling import CALLING_TABLES
 from cytoshift.results.clones import CLONE_TABLES
 from cytoshift.results.composition import COMPOSITION_TABLES
 from cytoshift.results.expansion import EXPANSION_TABLES
@@ -80,6 +81,7 @@ formula, such as `=x`, has a leading apostrophe.
 RESULT_FOLDERS: list[tuple[str, str, Sequence[ResultTable]]] = [
     ("Composition", "composition", COMPOSITION_TABLES),
     ("Clones", "clones", CLONE_TABLES),
+    ("Called guides and clones", "clones", CALLING_TABLES),
     ("Fates", "fates", FATE_TABLES),
     ("Expansion", "expansion", EXPANSION_TABLES),
     ("Power", "power", CLONE_POWER_TABLES + COMPOSITION_POWER_TABLES),

@@ -55,6 +55,7 @@ rule list_pairs:
     input:
         PAIRS.user_files,
         store=PAIRS.outputs_of("store_counts", ["counts.bin", "counts.npz"]),
+        called=PAIRS.output_of("call_assignments", "tables"),
         settings=PAIRS.settings,
     output:
         plan=directory(PAIRS.output("plan")),
@@ -71,4 +72,4 @@ rule list_pairs:
         cytoshift=RUN.command,
     shell:
         "{params.cytoshift} step list-pairs --settings {input.settings:q} --log {log:q}"
-        " --store {input.store:q} --plan {output.plan:q}"
+        " --store {input.store:q} --called {input.called:q} --plan {output.plan:q}"

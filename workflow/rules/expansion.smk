@@ -4,6 +4,7 @@ EXPANSION = RuleFiles(PLAN, "compare_clone_sizes")
 rule compare_clone_sizes:
     input:
         EXPANSION.user_files,
+        called=EXPANSION.output_of("call_assignments", "tables"),
         settings=EXPANSION.settings,
     output:
         tables=directory(EXPANSION.output("tables")),
@@ -21,4 +22,4 @@ rule compare_clone_sizes:
         cytoshift=RUN.command,
     shell:
         "{params.cytoshift} step compare-clone-sizes --settings {input.settings:q} --log {log:q}"
-        " --tables {output.tables:q} --result {output.result:q}"
+        " --called {input.called:q} --tables {output.tables:q} --result {output.result:q}"

@@ -4,6 +4,7 @@ FATES = RuleFiles(PLAN, "compare_fates")
 rule compare_fates:
     input:
         FATES.user_files,
+        called=FATES.output_of("call_assignments", "tables"),
         settings=FATES.settings,
     output:
         tables=directory(FATES.output("tables")),
@@ -21,4 +22,4 @@ rule compare_fates:
         cytoshift=RUN.command,
     shell:
         "{params.cytoshift} step compare-fates --settings {input.settings:q} --log {log:q}"
-        " --tables {output.tables:q} --result {output.result:q}"
+        " --called {input.called:q} --tables {output.tables:q} --result {output.result:q}"

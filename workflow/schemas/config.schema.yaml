@@ -529,6 +529,72 @@ $defs:
         default: null
         description: Table of `clone` and `alteration`, to test with clones as the replicates; or of `guide` and `target`.
         title: Alterations
+      min_umis:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: integer
+        - type: 'null'
+        default: null
+        description: A fixed number of UMIs from which a guide or barcode counts. Otherwise stray UMIs are modelled.
+        title: Min Umis
+      guide_names:
+        default: name
+        description: Which column of a 10x or Parse list of features names the guides.
+        enum:
+        - name
+        - id
+        title: Guide Names
+        type: string
+      barcode_column:
+        default: barcode
+        description: Column of `barcodes` that holds the lineage barcode.
+        title: Barcode Column
+        type: string
+      umi_column:
+        default: umis
+        description: Column of `barcodes` that holds the number of UMIs, or each UMI's sequence.
+        title: Umi Column
+        type: string
+      guide_counts:
+        anyOf:
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `assignments`: a matrix of guide UMIs, or one for each library. Otherwise those of `matrix`.'
+        title: Guide Counts
+      barcodes:
+        anyOf:
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `assignments`: a table or matrix of lineage barcodes'' UMIs, or one for each library.'
+        title: Barcodes
+      whitelist:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: List of the lineage barcodes that the library holds. Others are misreads, or are left out.
+        title: Whitelist
       theta:
         anyOf:
         - exclusiveMinimum: 0
@@ -797,12 +863,13 @@ $defs:
         - enum:
           - baseline
           - pairwise
+          - rest
           type: string
         - items:
             $ref: '#/$defs/NamedContrast'
           type: array
         default: baseline
-        description: Each level against its baseline, all pairs of levels, or a list of contrasts.
+        description: Each level against its baseline, all pairs of levels, each against the mean of the rest, or a list.
         title: Contrasts
       adjust_for:
         default: []

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from cytoshift.config.base import Calling, File, Section
+from cytoshift.config.calling import CallingInputs
 from cytoshift.config.clone_inputs import (
     CellInputs,
     CellOptions,
@@ -76,7 +77,7 @@ class DispersionJob(ThetaInput, GeneColumn, CellsJob):
     pass
 
 
-class Clones(Testing, ThetaInput, PairsJob):
+class Clones(Testing, ThetaInput, CallingInputs, PairsJob):
     shards: Literal["auto"] | Annotated[int, Field(ge=1, le=2000)] = "auto"
     """Number of jobs that share the tests. Results do not depend on it."""
 
@@ -86,4 +87,17 @@ class Clones(Testing, ThetaInput, PairsJob):
             raise ValueError("give either pairs (a table, or the word all) or sites, and only one of them.")
         if (self.sites is None) != (self.annotation is None):
             raise ValueError("sites and annotation go together. Give both.")
+        return self
+
+    @model_validator(mode="after")
+    def _one_source_of_clones(self) -> Self:
+        if len(given := self.changed("assignments", "guide_counts", "barcodes")) > 1:
+            raise ValueError(f"{' and '.join(given)} each say which cell is in which clone. Give only one of them.")
+        idle = [] if self.barcodes else self.changed("whitelist", "barcode_column", "umi_column")
+        if idle:
+            raise ValueError(f"{idle[0]} does nothing without barcodes. Remove it, or give barcodes.")
+        if self.assignments and self.min_umis:
+            raise ValueError("min_umis does nothing with assignments, which are not called again. Remove it.")
+        if (self.assignments or self.barcodes) and self.changed("guide_names"):
+            raise ValueError("guide_names does nothing, as no guides are called. Remove it.")
         return self

@@ -1,5 +1,10 @@
 """Reads every input of a config, and either lists all its problems or says what a run would do."""
 
+import tempfile
+from pathlib import Path
+
+from cytoshift.clones.design.called import with_calls
+from cytoshift.config.calling import CallingJob
 from cytoshift.config.clone_inputs import MatrixInputs
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis
@@ -24,9 +29,20 @@ def check_config(config: Config, read_counts: bool = True) -> list[str]:
             named_cmdstan(config.cmdstan)
     with problems.collect():
         planned = _check_power(config, config.power) if config.power else []
-    with problems.collect():
-        if config.clones:
-            found += _check_clones(config.clones, read_counts or bool(problems.found))
+    with tempfile.TemporaryDirectory() as scratch:
+        clones, calls, clones_known = config.clones, Path(scratch), config.clones is None
+        with problems.collect():
+            if clones:
+                lines, clones_known = _check_clones(clones, read_counts or bool(problems.found), calls)
+                found += lines
+                clones = with_calls(clones, calls)
+        if clones_known and (config.fates or config.expansion):
+            from cytoshift.pipeline.check_fates import check_expansion, check_fates
+
+            with problems.collect():
+                found += check_fates(config.fates, clones) if config.fates else []
+            with problems.collect():
+                found += check_expansion(config.expansion, clones) if config.expansion else []
     problems.raise_any()
     return found + planned
 
@@ -76,7 +92,8 @@ def _check_composition(config: Config, name: str, analysis: Analysis) -> list[st
     return [heading, *(f"  {line}" for line in [*lines, *notes])]
 
 
-def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
+def _check_clones(clones: Clones, read_counts: bool, calls: Path) -> tuple[list[str], bool]:
+    """Also says whether the cells' clones are known. Calls go to the folder `calls`, but only if counts are read."""
     from cytoshift.clones.design.description import describe_comparison
     from cytoshift.clones.design.inputs import read_clone_files, read_given_theta, refuse_empty_droplets
     from cytoshift.io.matrices.matrix import open_matrix
@@ -92,8 +109,17 @@ def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
             *problems.found,
             *(f"{path}: no such file. Correct the path." for path in sorted(tables) if not path.exists()),
         )
+    calling = []
+    if clones.assignments is None:
+        from cytoshift.clones.calling.check import try_calling
+        from cytoshift.clones.calling.sources import source_of
+
+        if source := source_of(matrix, job := CallingJob(**clones.only(CallingJob))):
+            if not read_counts and all(path.exists() for path in input_files(clones)):
+                return [f"Clones: {matrix.shape[0]:,} cells, whose guides or clones are yet to be called."], False
+            calling = try_calling(matrix, job, source, calls)
     with problems.collect():
-        inputs = read_clone_files(matrix, clones)
+        inputs = read_clone_files(matrix, with_calls(clones, calls))
         comparison = describe_comparison(inputs)
     with problems.collect():
         read_given_theta(matrix, clones.theta, clones.gene_column)
@@ -103,11 +129,13 @@ def _check_clones(clones: Clones, read_counts: bool) -> list[str]:
         if not problems.found:
             refuse_empty_droplets(inputs, totals)
     problems.raise_any()
-    return [
+    lines = [
         f"Clones: {matrix.shape[0]:,} cells, {matrix.shape[1]:,} genes, {len(inputs.clones.names):,} {inputs.kind}.",
+        *(f"  {line}" for line in calling),
         f"  {inputs.clones.describe()}",
         *(f"  {line}" for line in inputs.covariates.readings),
         *(f"  {line}" for line in comparison),
         f"  The {clones.test} test will run in {shard_count(clones)} shard(s).",
         *(f"  {note}" for note in inputs.notes),
     ]
+    return lines, True

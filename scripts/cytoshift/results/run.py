@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from cytoshift.results.calling import CallingResult
 from cytoshift.results.clones import CloneResult, NullChecks, TypeResult
 from cytoshift.results.composition import CompositionResult
 from cytoshift.results.expansion import ExpansionAnalysis
@@ -20,3 +21,4 @@ class RunResults:
     fates: FateAnalysis | None = None
     expansion: ExpansionAnalysis | None = None
     cell_types: TypeResult | None = None
+    calling: CallingResult | None = None

@@ -4,7 +4,7 @@ import logging
 
 from cytoshift.cli.steps import Output
 from cytoshift.clones.calling.quality import describe_calls
-from cytoshift.clones.calling.sources import call_from_files, source_of
+from cytoshift.clones.calling.sources import assignments_to_write, call_from_files, source_of
 from cytoshift.config.calling import CallingJob
 from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.io.tables.tsv import write_tsv
@@ -27,7 +27,7 @@ def run(tables: Output, result: Output, *, inputs: CallingJob) -> None:
         log.info(note)
     summary, cells = describe_calls(calls, raw.foreign_cells)
     written = {
-        declared.ASSIGNMENTS: calls.assignments,
+        declared.ASSIGNMENTS: assignments_to_write(calls, inputs),
         declared.CALLED_CELLS: cells,
         declared.CALLED_LIBRARIES: summary.libraries,
         declared.CALLED_GUIDES if summary.kind == "guides" else declared.CALLED_CLONES: summary.groups,

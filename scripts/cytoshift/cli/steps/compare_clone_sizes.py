@@ -2,7 +2,8 @@
 
 import logging
 
-from cytoshift.cli.steps import Output
+from cytoshift.cli.steps import OptionalInput, Output
+from cytoshift.clones.design.called import with_calls
 from cytoshift.config.clones import PairsJob
 from cytoshift.config.expansion import Expansion
 from cytoshift.fates.expansion.analysis import analyse
@@ -13,8 +14,17 @@ from cytoshift.results.expansion import EXPANSION_TABLES
 log = logging.getLogger(__name__)
 
 
-def run(tables: Output, result: Output, *, section: Expansion, clones: PairsJob | None, seed: int, fdr: float) -> None:
-    analysis = analyse(read_expansion_files(section, clones), section, seed, fdr)
+def run(
+    called: OptionalInput,
+    tables: Output,
+    result: Output,
+    *,
+    section: Expansion,
+    clones: PairsJob | None,
+    seed: int,
+    fdr: float,
+) -> None:
+    analysis = analyse(read_expansion_files(section, clones and with_calls(clones, called)), section, seed, fdr)
     for note in analysis.facts["notes"]:
         log.info(note)
     for table in EXPANSION_TABLES:

@@ -82,6 +82,13 @@ def call_from_files(matrix: Matrix, settings: CallingJob, source: Source) -> tup
     return guide_calls(raw.counts, libraries, settings.min_umis), raw
 
 
+def assignments_to_write(calls: Calls, settings: CallingJob) -> pd.DataFrame:
+    """Every table of a config names the clones under `clone_column`, so this one does too."""
+    if settings.clone_column in calls.assignments:
+        return calls.assignments
+    return calls.assignments.assign(**{settings.clone_column: calls.assignments["clone"]})
+
+
 def _cell_options(given: CellIdentity) -> CellOptions:
     return CellOptions(**given.only(CellIdentity))
 

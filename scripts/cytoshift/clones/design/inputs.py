@@ -20,6 +20,7 @@ from cytoshift.io.clones.pairs import CLONE_HEADERS, PairList, match_clones, rea
 from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.tables.read_table import read_cell_table, read_table
 from cytoshift.io.tables.table import Table, is_chosen
+from cytoshift.results.calling import GUIDE_ID
 
 TableSource = Callable[[list[str]], Table | None]  # reads a table, given the headers to expect
 _DROPLET_SHARE = 1 / 20
@@ -87,16 +88,17 @@ def join_inputs(
     problems = Problems()
     with problems.collect():
         covariates = read_covariates(matrix, tables["cells"], cell)
-    clones = None
+    clones, headers = None, []
     with problems.collect():
         expected = assignment_headers(cell.cell_column, options)
         given = {name: read_cell_table(path, expected) for name, path in by_library.items()} if by_library else None
-        clones = read_assignments(matrix, given or tables["assignments"](expected), cell.cell_column, options)
+        table = tables["assignments"](expected)
+        clones = read_assignments(matrix, given or table, cell.cell_column, options)
+        headers = [clones.header, GUIDE_ID] if table and GUIDE_ID in table.frame else [clones.header]
         _refuse_clones_as_covariate(clones, cell)
 
     alterations, named = None, clones
     notes: list[str] = []
-    headers = [clones.header] if clones else []
     with problems.collect():
         if (table := tables["alterations"]([options.clone_column, *CLONE_HEADERS, "alteration"])) and clones:
             alterations = read_alterations(table, clones, options)

@@ -3,6 +3,7 @@
 from cytoshift.config.run import Config
 from cytoshift.pipeline.checksums import Checksums
 from cytoshift.pipeline.plan import Plan
+from cytoshift.pipeline.steps.calling import add_calling_step
 from cytoshift.pipeline.steps.clones import add_clone_steps
 from cytoshift.pipeline.steps.composition import add_composition_steps
 from cytoshift.pipeline.steps.every_run import add_check_step, add_report_steps
@@ -16,6 +17,7 @@ def plan_run(config: Config, checksums: Checksums) -> Plan:
     if config.composition:
         add_composition_steps(plan)
     if config.clones:
+        add_calling_step(plan, config.clones)
         add_clone_steps(plan, config.clones)
     if config.fates:
         add_fates_step(plan, config.fates)

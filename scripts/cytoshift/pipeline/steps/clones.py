@@ -28,7 +28,7 @@ def add_clone_steps(plan: Plan, clones: Clones) -> None:
         "list_pairs",
         {"inputs": clones.only(PairsJob), "published": clones.published},
         files=files_read_as(clones, PairsJob),
-        after=[store],
+        after=[store, *plan.of_rule("call_assignments")],
     )
     experiment = [store, dispersions, pairs]
     tests = plan.add("test_shard", {"options": clones.only(TestOptions), "shard_count": shards}, after=experiment)

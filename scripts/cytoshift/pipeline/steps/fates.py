@@ -32,6 +32,7 @@ def _add(plan: Plan, rule: str, folder: str, given: Fates | Expansion, tables: S
             "fdr": config.fdr,
         },
         files=[*input_files(section), *(files_read_as(clones, PairsJob) if clones else [])],
+        after=plan.of_rule("call_assignments") if clones else [],
         tables=tables_in(folder, section, *tables),
         bundle=folder,
     )

@@ -1,5 +1,6 @@
 """The answers of a whole run."""
 
+from cytoshift.report.findings.calling import calling_answer
 from cytoshift.report.findings.clones import clones_answer
 from cytoshift.report.findings.composition import composition_answer
 from cytoshift.report.findings.expansion import expansion_answer
@@ -20,6 +21,8 @@ def answers(results: RunResults) -> list[Answer]:
         found.append(fates_answer(results.fates))
     if results.expansion:
         found.append(expansion_answer(results.expansion))
+    if results.calling:
+        found.append(calling_answer(results.calling))
     found += [Answer(_POWER_HEADINGS[kind], [], power.statements, [], []) for kind, power in results.power.items()]
     return sorted(found, key=lambda answer: not answer.alarms)
 
