@@ -91,6 +91,22 @@ def check(config: Path) -> None:
 
 
 @main.command()
+@click.argument("results", type=PATH)
+@click.argument("name")
+@click.argument("gene", required=False)
+@click.option("-o", "--output", type=PATH, help="The figure's file: .svg, .pdf or .png. By default NAME-GENE.svg.")
+def show(results: Path, name: str, gene: str | None, output: Path | None) -> None:
+    """Show any pair of a finished run, with a figure of its cells.
+
+    RESULTS is the run's folder, and NAME a clone, guide, alteration or target. With one name alone, which may be a
+    gene's, all its pairs are listed.
+    """
+    from cytoshift.cli.show import show_pairs
+
+    show_pairs(results, [name] if gene is None else [name, gene], output)
+
+
+@main.command()
 @click.argument("folder", metavar="[DIR]", type=PATH, default=".")
 def init(folder: Path) -> None:
     """Write a commented config to start from."""

@@ -29,7 +29,7 @@ def figures(result: Any) -> dict[str, Any]:
     elif isinstance(result, PowerResult):
         parts = [power_part(result)]
     elif isinstance(result, CloneAnalysis):
-        parts = clone_parts(result.summary, result.checks)
+        parts = clone_parts(result.summary, result.checks, result.types)
     else:
         raise UserError(
             f"figures: cannot draw a {type(result).__name__}. For clones, pass what analyse_clones returns."

@@ -8,6 +8,7 @@ from cytoshift.report.clones.section import clone_parts
 from cytoshift.report.composition.methods import composition_methods
 from cytoshift.report.composition.samples import type_colours
 from cytoshift.report.composition.section import composition_parts
+from cytoshift.report.findings.clones import HEADINGS
 from cytoshift.report.power.section import power_methods, power_part
 from cytoshift.report.section import Section
 from cytoshift.results.run import RunResults
@@ -17,9 +18,9 @@ def sections(results: RunResults, clone_tables: Path | None = None) -> Iterator[
     """`clone_tables` is the folder of the clone analysis's whole tables, which only the look-up needs."""
     yield from _composition_sections(results)
     if results.clones and results.checks:
-        parts = clone_parts(results.clones, results.checks, clone_tables)
+        parts = clone_parts(results.clones, results.checks, results.cell_types, clone_tables)
         methods = clone_methods(results.clones, results.provenance["config"]["clones"])
-        yield Section("clones", "Gene expression in clones", parts, methods)
+        yield Section("clones", HEADINGS[results.clones.facts["kind"]], parts, methods)
     if results.power:
         parts = [power_part(power) for power in results.power.values()]
         yield Section("power", "Power", parts, power_methods(results.power))

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from cytoshift.report.charts.live import as_plotly
+from cytoshift.report.charts.live import as_plotly, live_height
 from cytoshift.report.charts.shapes import Chart, Points
 from cytoshift.report.charts.still import as_svg
 from cytoshift.report.contents import sections
@@ -66,6 +66,7 @@ def _environment() -> jinja2.Environment:
     environment.tests["chart"] = lambda item: isinstance(item, Chart)
     environment.filters |= {
         "packed_chart": lambda chart: packed_json([as_plotly(panel) for panel in chart.panels]),
+        "live_height": live_height,
         "packed_table": lambda table: packed_json(pack_table(table)),
         "shape": lambda mark: mark.symbol if isinstance(mark, Points) else type(mark).__name__.lower(),
     }

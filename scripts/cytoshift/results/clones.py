@@ -253,7 +253,8 @@ class CloneResult(Bundle):
         facts |= {"reference_cells": in_controls or facts["cells"], "calls": facts["calls"] | {"in_controls": 0}}
         between = top[top["p_adjusted_between"] < facts["fdr"]].sort_values("pvalue_between")
         by_alteration = top.iloc[:0, :0].reindex(columns=["alteration", "n_clones", "n1", "tested", "down", "up"])
-        return cls(**parts | {"facts": facts}, top_between=between, hits_by_alteration=by_alteration)
+        cells = {name: parts[name].assign(of_alteration=False) for name in ("hit_cells", "hit_model")}
+        return cls(**parts | cells | {"facts": facts}, top_between=between, hits_by_alteration=by_alteration)
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.plan import Labels
-from cytoshift.clones.results.cells import pair_cells
+from cytoshift.clones.results.cells import cells_of_hits
 from cytoshift.clones.results.evaluation import evaluate
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.config.clones import Reporting
@@ -17,7 +17,6 @@ from cytoshift.seeds import generator
 
 _TOP_PAIRS = 2000
 _BACKGROUND_PAIRS = 20_000
-_PLOTTED_HITS = 3  # in each direction
 _INDICES = ["_clone", "_gene"]
 
 
@@ -64,13 +63,16 @@ class Digest:
         sizes, depths = comparison.clones.sizes, comparison.clones.sums(comparison.layout.depth)
         clones = {"clone": labels.clones, "control": comparison.control, "cells": sizes}
         shown = [*labels.headers.values(), "symbol", "lfc", "pvalue", "p_adjusted", "significant", "distance"]
+        hits = [top_alterations[top_alterations["significant"].astype(bool)], between, top[top["significant"]]]
+        cells = cells_of_hits(self.experiment, labels, hits, self.rng)
         return CloneResult(
             top=top.drop(columns=[*_INDICES, "_sampled"]),
             top_between=between.drop(columns=[*_INDICES, "_sampled"]),
             background=rest.loc[rest["_sampled"], rest.columns.intersection(shown)].reset_index(drop=True),
             clones=pd.DataFrame(clones | {"mean_depth": depths / np.maximum(sizes, 1)}),
             dispersion=dispersion,
-            **self._cells_of_hits(top_alterations if comparison.pools_targets else top),
+            hit_cells=cells.hit_cells,
+            hit_model=cells.hit_model,
             alterations=top_alterations.drop(columns=_INDICES),
             hits_by_alteration=_hits_by_alteration(alterations),
             positives=pd.DataFrame() if positives is None else positives,
@@ -103,20 +105,6 @@ class Digest:
             "evaluation": self.evaluation,
             "repairs": comparison.repairs,
             "notes": labels.notes,
-        }
-
-    def _cells_of_hits(self, top: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        called = top[top["significant"].astype(bool)].drop_duplicates(_INDICES)
-        hits = pd.concat([called[called["lfc"] < 0].head(_PLOTTED_HITS), called[called["lfc"] > 0].head(_PLOTTED_HITS)])
-        cells, model = [], []
-        for clone, gene, lfc in zip(hits["_clone"], hits["_gene"], hits["lfc"], strict=True):
-            own = pair_cells(self.experiment, clone, gene, lfc, self.rng)
-            pair = f"{self.labels.set_names[clone]}\n{self.labels.genes['symbol'][gene]}"
-            cells.append(own.counts.assign(pair=pair))
-            model.append(own.model.assign(pair=pair))
-        return {
-            "hit_cells": pd.concat(cells or [pd.DataFrame()], ignore_index=True),
-            "hit_model": pd.concat(model or [pd.DataFrame()], ignore_index=True),
         }
 
 

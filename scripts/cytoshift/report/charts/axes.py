@@ -42,6 +42,12 @@ def names_down(names: Iterable[object], title: str = "") -> Axis:
     return Axis(title, ticks, (len(ticks) - 0.4, -0.6))
 
 
+def slanted_depth(axis: Axis, room: float) -> float:
+    """The pixels that labels along the bottom take if they have to slant; 0 if they fit side by side in `room`."""
+    longest = CHARACTER_WIDTH * max(map(len, (axis.ticks or {}).values()), default=0)
+    return 0.75 * longest + 6 if len(axis.ticks or ()) * longest > room else 0
+
+
 def rows_height(rows: int) -> float:
     return ROW_HEIGHT * (rows + 1)
 
@@ -57,6 +63,12 @@ def fold_axis(log2_values: ArrayLike, title: str = "Fold change") -> Axis:
     ticks[0.0] = "same"
     margin = 0.04 * (high - low)
     return Axis(title, ticks, (low - margin, high + margin))
+
+
+def count_axis(most: int, title: str) -> Axis:
+    """From zero, with no fractions."""
+    ticks = {float(count): str(count) for count in range(most + 1)} if most < _MOST_TICKS else None
+    return Axis(title, ticks, from_zero=True)
 
 
 def log_axis(log10_values: ArrayLike, title: str) -> Axis:

@@ -7,25 +7,30 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cytoshift.report.charts.axes import wrapped
+from cytoshift.report.charts.axes import slanted_depth, wrapped
 from cytoshift.report.charts.shapes import Axis, Band, Boxes, Line, Mark, Panel, Points, Rule
 
 Json = dict[str, Any]
 
 _SYMBOLS = {"dot": "circle", "ring": "circle", "diamond": "diamond"}
-_TIP_WIDTH = 280  # pixels, to fit a phone
+_NARROWEST = 260  # pixels across a plotting area, on a phone
+_MARGINS = 56
 
 
 def as_plotly(panel: Panel) -> Json:
     return {
         "data": [_trace(mark) for mark in panel.marks if not isinstance(mark, Rule)],
         "layout": {
-            "xaxis": _axis(panel.x),
+            "xaxis": _axis(panel.x) | {"tickangle": -45 if slanted_depth(panel.x, _NARROWEST) else "auto"},
             "yaxis": _axis(panel.y),
             "shapes": [_rule(mark) for mark in panel.marks if isinstance(mark, Rule)],
         },
-        "height": panel.height,
     }
+
+
+def live_height(panel: Panel) -> int:
+    """In pixels, so that the page can keep the room before the panel is drawn. Text is larger than in print."""
+    return round(1.1 * (panel.height + slanted_depth(panel.x, _NARROWEST)) + _MARGINS)
 
 
 def numbers(values: ArrayLike) -> list[float | None]:
@@ -40,7 +45,7 @@ def _text(label: object) -> str:
 
 
 def _axis(axis: Axis) -> Json:
-    drawn: Json = {"title": {"text": "<br>".join(map(_text, wrapped(axis.title, _TIP_WIDTH)))}}
+    drawn: Json = {"title": {"text": "<br>".join(map(_text, wrapped(axis.title, _NARROWEST)))}}
     if axis.ticks is not None:
         drawn |= {"tickvals": list(axis.ticks), "ticktext": [_text(label) for label in axis.ticks.values()]}
     if axis.limits:

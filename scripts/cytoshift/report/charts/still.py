@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from cytoshift.report.charts.axes import CHARACTER_WIDTH, shortened, wrapped
+from cytoshift.report.charts.axes import CHARACTER_WIDTH, shortened, slanted_depth, wrapped
 from cytoshift.report.charts.shapes import Axis, Band, Boxes, Chart, Line, Mark, Panel, Points, Rule
 
 # Lengths are in a screen's pixels, as in `shapes`. The width fills a printed page.
@@ -94,11 +94,10 @@ def _margins(chart: Chart, width: float) -> _Margins:
     panels = chart.panels
     left = max(_longest_label(panel.y) + (_LINE if panel.y.title else 0) for panel in panels) + _GAP + 4
     room = width - left - _GAP
-    slanted = any(len(panel.x.ticks or ()) * _longest_label(panel.x) > room for panel in panels)
-    labels = 0.75 * max(_longest_label(panel.x) for panel in panels) + 6 if slanted else _LINE
+    slanted = max(slanted_depth(panel.x, room) for panel in panels)
     titles = _LINE * max(len(wrapped(panel.x.title, room)) for panel in panels)
     top = _LINE * max(len(wrapped(panel.title, room)) for panel in panels) + 8
-    return _Margins(left, top, labels + titles + _GAP + 8, slanted)
+    return _Margins(left, top, (slanted or _LINE) + titles + _GAP + 8, slanted > 0)
 
 
 def _draw_panel(axes: Axes, panel: Panel, margins: _Margins, width: float) -> None:

@@ -10,6 +10,7 @@ from cytoshift.report.charts.axes import names_across
 from cytoshift.report.charts.colours import PLAIN, colour
 from cytoshift.report.charts.shapes import Axis, Chart, Panel, Points, jitter, segments
 from cytoshift.report.tables.table import RowChart
+from cytoshift.results.clones import Words
 
 _DRAWN_EACH_WAY = 3
 _COUNTS = Axis(
@@ -17,7 +18,7 @@ _COUNTS = Axis(
     {float(np.log1p(count)): f"{count:,}" for count in (0, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000)},
 )
 _CAPTION = (
-    "Each dot is a cell, with its count scaled to a cell of average depth. Where a side has many cells, an even "
+    "Each dot is a cell, with its count scaled to a cell of average depth. Where a side has many cells, a random "
     "sample of them is drawn."
 )
 
@@ -25,6 +26,7 @@ _CAPTION = (
 class PairCells(NamedTuple):
     clone: str
     gene: str
+    of_alteration: bool
     lfc: float
     # On the axis's scale: the other cells, the clone's cells, the ends of the two ranges, and the two means.
     heights: list[np.ndarray]
@@ -34,26 +36,30 @@ def cells_by_pair(cells: pd.DataFrame, model: pd.DataFrame) -> list[PairCells]:
     """From tables like `CloneResult.hit_cells` and `hit_model`, in which each pair has its other cells first."""
     if model.empty:
         return []
-    counts, rows_of = np.log1p(cells["count"].to_numpy(float)), cells.groupby(["pair", "cells"], observed=True).indices
+    counts = np.log1p(cells["count"].to_numpy(float)).round(2)
+    rows_of = cells.groupby(["pair", "of_alteration", "cells"], observed=True).indices
     found = []
     rows = list(model.itertuples())
     for sides in zip(rows[::2], rows[1::2], strict=True):
-        heights = [counts[rows_of.get((side.pair, side.cells), [])] for side in sides]
+        heights = [counts[rows_of.get((side.pair, side.of_alteration, side.cells), [])] for side in sides]
         heights.append(np.log1p([[side.lower, side.upper, np.nan] for side in sides]).ravel())
         heights.append(np.log1p([side.mean for side in sides]))
         clone, _, gene = sides[0].pair.rpartition("\n")
-        found.append(PairCells(clone, gene, sides[0].lfc, heights))
+        found.append(PairCells(clone, gene, sides[0].of_alteration, sides[0].lfc, heights))
     return found
 
 
 def cells_chart(name: str, title: str, pairs: list[PairCells], noun: str) -> Chart:
-    panels = [_panel(pair.heights, noun, f"{pair.gene} in {pair.clone}") for pair in pairs]
+    panels = [_panel(pair.heights, noun, f"{pair.gene}\n{noun} {pair.clone}") for pair in pairs]
     return Chart(name, title, _CAPTION, panels, columns=3)
 
 
-def top_hits(hits: list[PairCells], noun: str) -> Iterator[Chart]:
+def top_hits(hits: list[PairCells], words: Words) -> Iterator[Chart]:
+    """Of the kind that leads the list."""
+    hits = [hit for hit in hits if hit.of_alteration == hits[0].of_alteration]
     falls, rises = [hit for hit in hits if hit.lfc < 0], [hit for hit in hits if hit.lfc > 0]
     if strongest := falls[:_DRAWN_EACH_WAY] + rises[:_DRAWN_EACH_WAY]:
+        noun = words.alteration if hits[0].of_alteration else words.clone
         yield cells_chart("top-hits", "The cells behind the strongest changes", strongest, noun)
 
 

@@ -9,14 +9,13 @@ from scipy import special
 from cytoshift.report.charts.axes import evidence_axis, fold_axis, log_axis
 from cytoshift.report.charts.colours import DOWN, PLAIN, UP
 from cytoshift.report.charts.shapes import Axis, Band, Boxes, Chart, Line, Panel, Points, Rule, histogram, segments
-from cytoshift.report.clones.nouns import nouns_of
-from cytoshift.results.clones import CloneResult, NullChecks
+from cytoshift.results.clones import WORDS, CloneResult, NullChecks
 
 _MOST_POINTS = 1000
 
 
 def overview(result: CloneResult) -> Chart:
-    noun = nouns_of(result).clone
+    noun = WORDS[result.facts["kind"]].clone
     clones = result.clones[result.clones["cells"] > 0]
     edges = np.unique(np.linspace(0, clones["cells"].to_numpy().max(initial=1), 31).round()) + 0.5
     sizes = Panel([histogram(clones["cells"], edges, DOWN)], Axis("Cells"), Axis(f"{noun.capitalize()}s"), "Sizes")
@@ -48,9 +47,7 @@ def _evenly(rows: pd.DataFrame) -> pd.DataFrame:
 def _dispersion(genes: pd.DataFrame) -> Panel:
     genes = genes[(genes["mu"] > 0) & (genes["mu"] >= min(0.02, genes["mu"].max()))].sort_values("mu")
     used, own = _evenly(genes.dropna(subset="theta")), _evenly(genes.dropna(subset="raw_theta"))
-    tips = pd.DataFrame(
-        {"Gene": own.get("gene", ""), "Mean count": own["mu"].round(3), "Theta": own["raw_theta"].round(2)}
-    )
+    tips = pd.DataFrame({"Mean count": own["mu"].round(3), "Theta": own["raw_theta"].round(2)})
     marks = [
         Points(np.log10(own["mu"]), np.log10(own["raw_theta"]), tips, 3, colour=PLAIN, key="Gene"),
         Line(np.log10(used["mu"]), np.log10(used["theta"]), 2, colour=UP, key="Theta used in the tests"),

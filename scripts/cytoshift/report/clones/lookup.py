@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cytoshift.report.findings.words import counted
+from cytoshift.report.findings.words import counted, status_in_words
 
 _EXACT_ROWS = 2000  # the strongest. The rest are rounded, which is what makes them small
 _FOLD_STEP = 0.02  # log2
@@ -26,6 +26,8 @@ def look_up(chunks: Iterable[pd.DataFrame], names: Sequence[str], room: int) -> 
     kept: list[pd.DataFrame] = []
     tested, weakest = 0, np.inf
     for chunk in chunks:
+        if "status" not in chunk:
+            chunk["status"] = pd.Categorical.from_codes(np.zeros(len(chunk), np.int8), [_TESTED])
         for column in names:
             for (name, status), count in chunk.groupby([column, "status"], observed=True).size().items():
                 statuses[column][name][status] += count
@@ -34,6 +36,8 @@ def look_up(chunks: Iterable[pd.DataFrame], names: Sequence[str], room: int) -> 
         if sum(map(len, kept)) > 2 * room:
             kept = [_strongest(kept, room)]
             weakest = kept[0]["pvalue"].max()
+    if not kept:
+        return LookUp(pd.DataFrame(columns=[*names, "pvalue"]), 0, {})
     rows = _strongest(kept, room)
 
     remarks = {}
@@ -55,14 +59,18 @@ def _strongest(parts: list[pd.DataFrame], room: int) -> pd.DataFrame:
 def _remark(name: str, statuses: Counter[str], present: int) -> str:
     tested = statuses.pop(_TESTED, 0)
     if not tested:
-        return f"{name} was not tested: {statuses.most_common(1)[0][0]}."
+        return f"{name} was not tested: {_commonest(statuses)}."
     sentences = []
     if present < tested:
         sentences.append(f"This file holds {present:,} of the {counted(tested, 'tested pair')} of {name}.")
     if statuses:
-        skipped, reason = counted(statuses.total(), "other pair"), statuses.most_common(1)[0][0]
+        skipped, reason = counted(statuses.total(), "other pair"), _commonest(statuses)
         sentences.append(f"{skipped} of {name} could not be tested, most often: {reason}.")
     return " ".join(sentences)
+
+
+def _commonest(statuses: Counter[str]) -> str:
+    return status_in_words(statuses.most_common(1)[0][0])
 
 
 def rounded(rows: pd.DataFrame, folds: Sequence[str]) -> pd.DataFrame:

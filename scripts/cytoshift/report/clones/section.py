@@ -3,36 +3,46 @@
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet as pq
 
 from cytoshift.report.charts.shapes import Chart
 from cytoshift.report.clones import cells, changes, checks
-from cytoshift.report.clones.lookup import LookUp, look_up, rounded
-from cytoshift.report.clones.nouns import name_columns, nouns_of
+from cytoshift.report.clones.hits import hit_overviews
+from cytoshift.report.clones.names import FOLDS, gene_names, pair_names, worded_columns
+from cytoshift.report.clones.pair_tables import SHOWN, filled, pair_tables, type_columns
 from cytoshift.report.section import Part
-from cytoshift.report.tables.table import RowChart, Table
+from cytoshift.report.tables.table import Table
 from cytoshift.results import clones as declared
-from cytoshift.results.clones import CloneResult, NullChecks
+from cytoshift.results.clones import WORDS, CloneResult, NullChecks, TypeResult, main_hits, worded
 from cytoshift.results.tables import STATUS, Column
 
-_FOLDS = ["lfc", "lfc_lower", "lfc_upper"]
-_SHOWN = [*_FOLDS, "p_adjusted", "significant", "n1"]
-_LOOKED_UP = [*_SHOWN, "pvalue", "p_adjusted_between", "status"]
-_MOST_PAIRS = 500_000  # about 6 MB of the page
-_MOST_WITH_EVERY_COLUMN = 20_000
-_CHUNK_ROWS = 1_000_000
+_EXPLAINED = {
+    "lfc": Column("log2 fold change", "With cell type ignored."),
+    "lfc_within": Column("log2 fold change within types", "Among cells of the same type."),
+    "cell_type": Column("Cell type", "The type that does most to explain the change."),
+    "share": Column("Its share", "Of these cells."),
+    "usual": Column("Its usual share", "Of the cells that they are compared with."),
+}
 
 
-def clone_parts(result: CloneResult, nulls: NullChecks, folder: Path | None = None) -> list[Part]:
-    """`folder` holds the analysis's tables. Without it, only the strongest pairs can be looked up."""
-    facts, nouns = result.facts, nouns_of(result)
-    hits = cells.cells_by_pair(result.hit_cells, result.hit_model)
-    pairs = _pairs(result, folder, cells.row_chart(hits, nouns.clone))
-    parts = [Part("Changes", [pairs, *changes.pair_figures(result), *cells.top_hits(hits, nouns.clone)])]
-    if facts["alterations"]:
-        parts.append(Part(f"{nouns.alteration.capitalize()}s", [_alterations(result)]))
-    parts.append(Part(f"{nouns.clone.capitalize()}s and genes", [checks.overview(result), _statuses(result)]))
-    trust: list[Chart | Table] = [*checks.null_checks(nulls), _null_checks(nulls)]
+def clone_parts(
+    result: CloneResult, nulls: NullChecks, types: TypeResult | None = None, folder: Path | None = None
+) -> list[Part]:
+    """`folder` holds the analysis's whole tables. Without it, only the strongest pairs can be looked up."""
+    facts, words, hits = result.facts, WORDS[result.facts["kind"]], main_hits(result, nulls)
+    with_cells = cells.cells_by_pair(result.hit_cells, result.hit_model)
+    sources = pair_tables(result, types, with_cells)
+    tables = {own.name: own for own in (filled(sources, folder) if folder else [own.table for own in sources])}
+    leading = [*hit_overviews(result, hits), *cells.top_hits(with_cells, words)]
+    of_pairs: list[Chart | Table] = [tables["pairs"], *changes.pair_figures(result)]
+
+    if hits.of_alterations:
+        parts = [Part(f"By {words.alteration}", [tables["alterations"], *leading]), Part(f"By {words.clone}", of_pairs)]
+    else:
+        parts = [Part("Changes", [*of_pairs, *leading])]
+    if types:
+        parts.append(Part("Within cell types", [tables["by-type"], _explained(result, types)]))
+    parts.append(Part(f"The {words.clone}s and genes", [checks.overview(result), _statuses(result)]))
+    trust: list[Chart | Table] = [*checks.null_checks(nulls), _null_checks(result, nulls)]
     if facts["positives"]:
         trust.append(_positive_controls(result))
     parts.append(Part("Checks", trust))
@@ -41,71 +51,39 @@ def clone_parts(result: CloneResult, nulls: NullChecks, folder: Path | None = No
     return parts
 
 
-def _pair_columns(result: CloneResult) -> dict[str, Column]:
-    columns = dict(declared.PAIRS.columns)
-    return columns | {header: columns[role] for role, header in result.facts["headers"].items()}
-
-
-def _pairs(result: CloneResult, folder: Path | None, row_chart: RowChart) -> Table:
-    facts, noun = result.facts, nouns_of(result).clone
-    names = list(dict.fromkeys([*name_columns(result), facts["headers"]["gene"]]))
-    found = LookUp(result.top, facts["statuses"].get("tested", 0), {})
-    if folder:
-        whole = pq.ParquetFile(folder / declared.PAIRS.file)
-        columns = None if found.tested <= _MOST_WITH_EVERY_COLUMN else [*names, *_LOOKED_UP]
-        chunks = (batch.to_pandas() for batch in whole.iter_batches(_CHUNK_ROWS, columns=columns))
-        found = look_up(chunks, names, _MOST_PAIRS)
-    caption = f"Search for a gene or a {noun}, and click a row to see its cells."
-    if found.tested > _MOST_WITH_EVERY_COLUMN:
-        found = found._replace(rows=rounded(found.rows, _FOLDS))
-        caption += f" Weaker pairs are rounded here; {declared.PAIRS.file} has every digit and column."
-    lacks = ""
-    if len(found.rows) < found.tested:
-        lacks = (
-            f"This file has room for the {len(found.rows):,} strongest of {found.tested:,} tested pairs, with p-values "
-            f"up to {found.rows['pvalue'].max():.2g}. For any other, run: cytoshift show RESULTS_FOLDER "
-            f"{noun.upper()} GENE"
-        )
+def _explained(result: CloneResult, types: TypeResult) -> Table:
+    columns = type_columns(result) | _EXPLAINED
     return Table(
-        "pairs",
-        f"Look up a gene or a {noun}",
-        caption,
-        found.rows,
-        _pair_columns(result),
-        names=names[:2],
-        shown=[*_SHOWN, "p_adjusted_between"] if facts["calls"]["between_tested"] else _SHOWN,
-        folds=_FOLDS,
-        sorted_by="pvalue",
-        lacks=lacks,
-        remarks=found.remarks,
-        row_chart=row_chart,
-    )
-
-
-def _alterations(result: CloneResult) -> Table:
-    return Table(
-        "alterations",
-        "Look up an alteration",
-        "The strongest changes, with clones as the replicates; alterations.tsv has them all.",
-        result.alterations,
-        declared.ALTERATIONS.columns,
-        names=["alteration", "gene"],
-        shown=[*_SHOWN, "n_clones"],
-        folds=_FOLDS,
+        "explained",
+        "Changes that cell type explains",
+        "Most of each change goes away among cells of the same type: the cells differ in fate, more than in the gene.",
+        types.explained[[name for name in columns if name in types.explained]],
+        columns,
+        names=["clone", gene_names(types.explained.columns)[0]],
+        shown=list(_EXPLAINED),
+        folds=["lfc", "lfc_within"],
+        shares=["share", "usual"],
     )
 
 
 def _statuses(result: CloneResult) -> Table:
     rows = pd.DataFrame(result.facts["statuses"].items(), columns=["status", "pairs"])
     columns = {"status": STATUS, "pairs": Column("Pairs", "The number of pairs with this status.")}
-    return Table("statuses", "What could be tested", "The others were skipped, for these reasons.", rows, columns)
+    caption = worded("Of the pairs of a clone and a gene.", result.facts["kind"])
+    return Table("statuses", "What could be tested", caption, rows, columns)
 
 
-def _null_checks(nulls: NullChecks) -> Table:
-    caption = "A verdict of inflated means too many small p-values, and is explained in the summary."
-    shares = ["share_below_0.05", "share_below_0.001"]
-    columns = declared.NULL_CHECKS.columns
-    return Table("null-checks", "The checks' verdicts", caption, nulls.verdicts, columns, ["check"], shares=shares)
+def _null_checks(result: CloneResult, nulls: NullChecks) -> Table:
+    return Table(
+        "null-checks",
+        "The checks' verdicts",
+        "A verdict of inflated means too many small p-values. The summary says what follows from it.",
+        nulls.verdicts,
+        worded_columns(declared.NULL_CHECKS, result),
+        names=["check"],
+        shown=["verdict", "pairs", "share_below_0.05", "share_below_0.001", "discoveries"],
+        shares=["share_below_0.05", "share_below_0.001", "share_judged"],
+    )
 
 
 def _positive_controls(result: CloneResult) -> Table:
@@ -114,25 +92,25 @@ def _positive_controls(result: CloneResult) -> Table:
         "Positive controls",
         "Pairs that are known to change, and so should be found.",
         result.positives,
-        _pair_columns(result),
-        names=name_columns(result),
-        shown=[*_SHOWN, "status"],
-        folds=_FOLDS,
+        worded_columns(declared.PAIRS, result),
+        names=pair_names(result)[:2],
+        shown=[*SHOWN, "status"],
+        folds=FOLDS,
     )
 
 
 def _evaluation(result: CloneResult) -> list[Table]:
-    totals, errors = pd.DataFrame([result.facts["evaluation"]]), result.errors
+    totals = pd.DataFrame([result.facts["evaluation"]])
     return [
         Table("evaluation", "Right and wrong answers", "Over the tested pairs.", totals, declared.EVALUATION.columns),
         Table(
             "errors",
             "The error of the estimates",
             "For each true change, on the log2 scale.",
-            errors,
+            result.errors,
             declared.EVALUATION_BY_EFFECT.columns,
-            shown=["pairs", "share_called", "bias", "rmse", "coverage"],
             names=["expected_lfc"],
+            shown=["pairs", "share_called", "bias", "rmse", "coverage"],
             shares=["share_called", "coverage"],
         ),
     ]

@@ -3,7 +3,15 @@
 import pandas as pd
 
 from cytoshift.report.findings.clone_checks import alarms, checks
-from cytoshift.report.findings.words import Answer, Finding, counted, listing, percent, threshold_in_words
+from cytoshift.report.findings.words import (
+    Answer,
+    Finding,
+    counted,
+    listing,
+    percent,
+    status_in_words,
+    threshold_in_words,
+)
 from cytoshift.results.clones import (
     BY_TYPE,
     WORDS,
@@ -21,12 +29,7 @@ _ROWS = 30
 _CANDIDATES = 8
 _ROWS_OF_ONE = 3  # so that one strong clone or target does not fill the table
 _USED = ("n1", "x1", "n_clones", "n_other_clones", "guides_agreeing", "rests_on_one")
-_HEADINGS = {"clones": "Gene expression in clones", "guides": "Gene expression in the screen"}
-_SKIPPED = {
-    "mean count below min_mu": "the gene has too few counts",
-    "fewer cells than min_n": "the clone has too few cells",
-    "both means below min_x": "the gene has too few counts",
-}
+HEADINGS = {"clones": "Gene expression in clones", "guides": "Gene expression in the screen"}
 
 
 def clones_answer(result: CloneResult, nulls: NullChecks, types: TypeResult | None = None) -> Answer:
@@ -34,7 +37,7 @@ def clones_answer(result: CloneResult, nulls: NullChecks, types: TypeResult | No
     leading = _leading(hits, result, types)
     findings = [*_conclusion(result, hits), *(_cell_types(types, leading, facts) if types else [])]
     return Answer(
-        _HEADINGS[facts["kind"]],
+        HEADINGS[facts["kind"]],
         alarms(result, nulls, hits),
         findings,
         checks(result, nulls, hits),
@@ -179,7 +182,7 @@ def _limits(facts: CloneFacts) -> list[str]:
     limits = []
     if skipped:
         commonest = max(skipped, key=lambda status: (skipped[status], status))
-        reason = _SKIPPED.get(commonest, commonest)
+        reason = status_in_words(commonest)
         said = f"{counted(sum(skipped.values()), 'clone and gene pair')} could not be tested, most often: {reason}."
         limits.append(worded(said, facts["kind"]))
     limits += facts["notes"]

@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 LISTED = 6
+_STATUSES = {
+    "fewer cells than min_n": "too few cells",
+    "mean count below min_mu": "the gene has too few counts",
+    "both means below min_x": "too few counts on both sides",
+}
 
 
 class Finding(NamedTuple):
@@ -71,6 +76,11 @@ def p_in_words(pvalue: float) -> str:
     if math.isnan(pvalue):
         return ""
     return f"{pvalue:.2g}" if pvalue >= 0.001 or pvalue == 0 else f"{pvalue:.1e}"
+
+
+def status_in_words(status: str) -> str:
+    """Why a row was not tested, without the keys of the config."""
+    return _STATUSES.get(status, status)
 
 
 def percent(share: float) -> str:

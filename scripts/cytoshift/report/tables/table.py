@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.report.charts.shapes import Chart
-from cytoshift.report.findings.words import change_in_words, percent
+from cytoshift.report.findings.words import change_in_words, percent, status_in_words
 from cytoshift.results.tables import Column
 
 _ROWS_IN_FULL = 40
@@ -59,6 +59,8 @@ class Table:
         """How a value of this column reads, if it is not missing."""
         if name in self.folds:
             return change_in_words
+        if name == "status":
+            return status_in_words
         return percent if name in self.shares else _in_words
 
     def significant(self) -> np.ndarray:
