@@ -105,7 +105,9 @@ if PLAN.config.clones.by:
         resources:
             mem_mb=request(2500, per_input_mb=3, most=32000),
             runtime=request(30, per_input_mb=0.03),
+        params:
+            cytoshift=RUN.command,
         shell:
-            "{CYTOSHIFT} step compare-cell-types --settings {input.settings:q} --log {log:q}"
+            "{params.cytoshift} step compare-cell-types --settings {input.settings:q} --log {log:q}"
             " --store {input.store:q} --plan {input.plan:q} --dispersions {input.dispersions:q}"
             " --tables {output.tables:q} --result {output.result:q}"

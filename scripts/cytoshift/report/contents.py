@@ -1,6 +1,6 @@
 """The report's sections, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cytoshift.report.clones.methods import clone_methods
@@ -14,8 +14,8 @@ from cytoshift.report.section import Section
 from cytoshift.results.run import RunResults
 
 
-def sections(results: RunResults, clone_tables: Path | None = None) -> Iterator[Section]:
-    """`clone_tables` is the folder of the clone analysis's whole tables, which only the look-up needs."""
+def sections(results: RunResults, clone_tables: Sequence[Path] = ()) -> Iterator[Section]:
+    """`clone_tables` are the folders of the clone analysis's whole tables, which only the look-up needs."""
     yield from _composition_sections(results)
     if results.clones and results.checks:
         parts = clone_parts(results.clones, results.checks, results.cell_types, clone_tables)

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from pathlib import Path, PurePath
 from typing import Any
@@ -23,8 +23,8 @@ from cytoshift.report.tables.packing import pack_table
 from cytoshift.results.run import RunResults
 
 
-def build_page(results: RunResults, clone_tables: Path | None = None) -> tuple[str, dict[str, str]]:
-    """The HTML, and each figure's SVG by name. `clone_tables` is the folder of the clone analysis's tables."""
+def build_page(results: RunResults, clone_tables: Sequence[Path] = ()) -> tuple[str, dict[str, str]]:
+    """The HTML, and each figure's SVG by name. `clone_tables` are the folders of the clone analysis's tables."""
     record = results.provenance
     shown = list(sections(results, clone_tables))
     figures = {name: as_svg(chart) for name, chart in charts_by_name(shown).items()}

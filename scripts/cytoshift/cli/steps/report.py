@@ -13,7 +13,7 @@ from cytoshift.results.folder import assemble_results
 
 def run(
     results: Inputs,
-    clone_tables: OptionalInput,
+    clone_tables: Inputs,
     checksums: Input,
     model: OptionalInput,
     output: Output,

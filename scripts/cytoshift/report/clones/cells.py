@@ -50,7 +50,7 @@ def cells_by_pair(cells: pd.DataFrame, model: pd.DataFrame) -> list[PairCells]:
 
 
 def cells_chart(name: str, title: str, pairs: list[PairCells], noun: str) -> Chart:
-    panels = [_panel(pair.heights, noun, f"{pair.gene}\n{noun} {pair.clone}") for pair in pairs]
+    panels = [_panel(pair.heights, noun, f"{pair.gene}\n{pair.clone}") for pair in pairs]
     return Chart(name, title, _CAPTION, panels, columns=3)
 
 

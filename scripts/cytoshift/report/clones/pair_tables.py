@@ -16,36 +16,38 @@ from cytoshift.results.tables import Column, ResultTable
 
 SHOWN = (*FOLDS, "p_adjusted", "significant", "n1")
 _ROOM = 450_000  # rows, which take about 6 MB of the page
-_LARGEST_WITH_EVERY_COLUMN = 600_000  # bytes, or about 5,000 rows
+_SHARE_OF_THE_ROOM = 0.75  # that a table may take, if another follows
+_LARGEST_WITH_EVERY_COLUMN = 1_500_000  # bytes, or about 12,000 rows
 
 
 class PairTable(NamedTuple):
     table: Table  # at first with the strongest rows only, which the results hold
     whole: ResultTable
     labels: Sequence[str]  # the columns that a reader may search
-    share: float  # of the room that the tables before it left
 
 
 def pair_tables(result: CloneResult, types: TypeResult | None, hits: list[PairCells]) -> list[PairTable]:
     found = []
     if result.facts["alterations"]:
         found.append(_alterations(result, [hit for hit in hits if hit.of_alteration]))
+    found.append(_pairs(result, [hit for hit in hits if not hit.of_alteration]))
     if types:
         found.append(_by_type(result, types))
-    return [*found, _pairs(result, [hit for hit in hits if not hit.of_alteration])]
+    return found
 
 
-def filled(tables: list[PairTable], folder: Path) -> list[Table]:
-    """With as many rows of the whole tables in `folder` as there is room for."""
+def filled(tables: list[PairTable], folders: Sequence[Path]) -> list[Table]:
+    """With as many rows of the whole tables in `folders` as there is room for."""
     room, done = _ROOM, []
     for own in tables:
-        done.append(_filled(own, folder, int(own.share * room)))
+        (path,) = filter(Path.exists, (folder / own.whole.file for folder in folders))
+        done.append(_filled(own, path, room if own is tables[-1] else int(_SHARE_OF_THE_ROOM * room)))
         room -= len(done[-1].rows)
     return done
 
 
-def _filled(own: PairTable, folder: Path, room: int) -> Table:
-    table, path = own.table, folder / own.whole.file
+def _filled(own: PairTable, path: Path, room: int) -> Table:
+    table = own.table
     columns, is_large = None, path.stat().st_size > _LARGEST_WITH_EVERY_COLUMN
     if is_large:
         columns = [name for name in table.rows if name in (*own.labels, *table.leading(), "pvalue", "status")]
@@ -76,7 +78,7 @@ def _pairs(result: CloneResult, hits: list[PairCells]) -> PairTable:
         folds=FOLDS,
         row_chart=row_chart(hits, noun),
     )
-    return PairTable(table, declared.PAIRS, labels, 1)
+    return PairTable(table, declared.PAIRS, labels)
 
 
 def _alterations(result: CloneResult, hits: list[PairCells]) -> PairTable:
@@ -96,7 +98,7 @@ def _alterations(result: CloneResult, hits: list[PairCells]) -> PairTable:
         folds=FOLDS,
         row_chart=row_chart(hits, WORDS[kind].alteration),
     )
-    return PairTable(table, declared.ALTERATIONS, labels, 0.7)
+    return PairTable(table, declared.ALTERATIONS, labels)
 
 
 def _by_type(result: CloneResult, types: TypeResult) -> PairTable:
@@ -111,7 +113,7 @@ def _by_type(result: CloneResult, types: TypeResult) -> PairTable:
         shown=["cell_type", *SHOWN],
         folds=FOLDS,
     )
-    return PairTable(table, declared.BY_TYPE, labels, 0.4)
+    return PairTable(table, declared.BY_TYPE, labels)
 
 
 def type_columns(result: CloneResult) -> dict[str, Column]:

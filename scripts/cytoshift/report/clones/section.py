@@ -1,5 +1,7 @@
 """What the report shows of a clone analysis, in order."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +17,10 @@ from cytoshift.results import clones as declared
 from cytoshift.results.clones import WORDS, CloneResult, NullChecks, TypeResult, main_hits, worded
 from cytoshift.results.tables import STATUS, Column
 
+_AGAINST_CELLS = (
+    "Here, significant means that the clone differs from the other cells, which inheritance alone can cause. The "
+    "summary asks for more, and goes by the adjusted p-value among clones."
+)
 _EXPLAINED = {
     "lfc": Column("log2 fold change", "With cell type ignored."),
     "lfc_within": Column("log2 fold change within types", "Among cells of the same type."),
@@ -25,15 +31,17 @@ _EXPLAINED = {
 
 
 def clone_parts(
-    result: CloneResult, nulls: NullChecks, types: TypeResult | None = None, folder: Path | None = None
+    result: CloneResult, nulls: NullChecks, types: TypeResult | None = None, folders: Sequence[Path] = ()
 ) -> list[Part]:
-    """`folder` holds the analysis's whole tables. Without it, only the strongest pairs can be looked up."""
+    """`folders` hold the analysis's whole tables. Without them, only the strongest pairs can be looked up."""
     facts, words, hits = result.facts, WORDS[result.facts["kind"]], main_hits(result, nulls)
     with_cells = cells.cells_by_pair(result.hit_cells, result.hit_model)
     sources = pair_tables(result, types, with_cells)
-    tables = {own.name: own for own in (filled(sources, folder) if folder else [own.table for own in sources])}
+    tables = {own.name: own for own in (filled(sources, folders) if folders else [own.table for own in sources])}
     leading = [*hit_overviews(result, hits), *cells.top_hits(with_cells, words)]
     of_pairs: list[Chart | Table] = [tables["pairs"], *changes.pair_figures(result)]
+    if hits.column == "p_adjusted_between":
+        of_pairs = [replace(item, caption=f"{item.caption} {_AGAINST_CELLS}") for item in of_pairs]
 
     if hits.of_alterations:
         parts = [Part(f"By {words.alteration}", [tables["alterations"], *leading]), Part(f"By {words.clone}", of_pairs)]

@@ -1,16 +1,20 @@
 """What the report shows of a composition analysis, in order."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
 from cytoshift.report.composition import checks, effects, samples
+from cytoshift.report.findings.composition import verdict_in_words
+from cytoshift.report.findings.words import interval_in_words
 from cytoshift.report.section import Part
 from cytoshift.report.tables.table import Table
 from cytoshift.results import composition as declared
 from cytoshift.results.composition import CompositionResult
 from cytoshift.results.tables import Column
 
+_FOLDS = ["log2_fold_change", "lower", "upper"]
 _SAMPLE_COLUMNS = {
     **declared.COUNTS.columns,
     "cells": Column("Cells", "The sample's cells that were analysed."),
@@ -19,31 +23,92 @@ _SAMPLE_COLUMNS = {
 
 def composition_parts(fit: CompositionResult, colours: Mapping[str, str]) -> list[Part]:
     return [
-        Part("Changes", [*effects.forests(fit), _effects(fit)]),
+        Part("Changes", [*effects.forests(fit), _effects(fit), *_terms(fit)]),
+        Part("Tree", [*effects.tree(fit), *_tree(fit)]),
         Part("Shares", [*samples.proportions_by_group(fit), *samples.curves(fit), _proportions(fit)]),
+        Part("Variability", [*effects.variability(fit), *_variability_effects(fit), _variability(fit)]),
         Part("Samples", [samples.sample_bars(fit, colours), _samples(fit), _outliers(fit)]),
         Part(
             "Checks",
-            [checks.predictive(fit), _variability(fit), checks.chains(fit), checks.geweke(fit), _diagnostics(fit)],
+            [checks.predictive(fit), checks.chains(fit), checks.geweke(fit), _diagnostics(fit)],
         ),
     ]
 
 
+def _strongest_first(tests: pd.DataFrame) -> pd.DataFrame:
+    """Also without the labels that no row has."""
+    unused = [name for name in ("within", "absent_from") if name in tests and (tests[name] == "").all()]
+    return tests.sort_values("pvalue", kind="stable").drop(columns=unused)
+
+
 def _effects(fit: CompositionResult) -> Table:
-    rows = fit.effects.sort_values("pvalue", kind="stable")
-    rows = rows.drop(columns=[name for name in ("within", "absent_from") if (rows[name] == "").all()])
-    shown = ["baseline", "within", "log2_fold_change", "lower", "upper", "p_adjusted", "significant"]
+    rows = _strongest_first(fit.effects)
+    if "verdict" in rows:  # which release 0.1.0 did not give
+        rows["verdict"] = [_verdict(effect) for effect in rows.to_dict("records")]
     return Table(
         "effects",
         "Every cell type in every comparison",
-        "The strongest evidence comes first. A change is that of the group, relative to the one it is compared with.",
+        "The strongest evidence comes first, and each verdict gives the 95% interval. Little changed means that a "
+        "large change is ruled out; inconclusive, that this study cannot tell; and a candidate is not significant.",
         rows,
         declared.EFFECTS.columns,
         names=["cell_type", "level"],
-        shown=shown,
-        folds=["log2_fold_change", "lower", "upper"],
-        shares=["proportion_baseline", "proportion_level"],
+        shown=["baseline", "within", "log2_fold_change", "verdict", "p_adjusted"],
+        folds=_FOLDS,
+        shares=["proportion_baseline", "proportion_level", "probability_up"],
     )
+
+
+def _verdict(effect: Mapping[str, Any]) -> str:
+    if effect["significant"]:
+        return f"significant: {interval_in_words(effect['lower'], effect['upper'])}"
+    return verdict_in_words(effect)
+
+
+def _terms(fit: CompositionResult) -> list[Table]:
+    """With two groups, the one comparison says it all."""
+    several = [factor for factor, levels in fit.facts["levels"].items() if len(levels) > 2]
+    if not fit.terms["term"].isin(several).any():
+        return []
+    table = Table(
+        "terms",
+        "Does a type differ among the groups at all?",
+        "All groups of a covariate are taken together, whichever is the baseline.",
+        _strongest_first(fit.terms),
+        declared.TERMS.columns,
+        names=["cell_type", "term"],
+        shown=["within", "p_adjusted", "significant"],
+    )
+    return [table]
+
+
+def _tree(fit: CompositionResult) -> list[Table]:
+    table = Table(
+        "tree",
+        "Every branch in every comparison",
+        "The strongest evidence comes first.",
+        _strongest_first(fit.tree),
+        declared.TREE.columns,
+        names=["node", "parent"],
+        shown=["level", "baseline", "within", *_FOLDS, "p_adjusted", "significant"],
+        folds=_FOLDS,
+    )
+    return [table] if len(fit.tree) else []
+
+
+def _variability_effects(fit: CompositionResult) -> list[Table]:
+    folds = ["log2_sd_ratio", "lower", "upper"]
+    table = Table(
+        "variability-effects",
+        "Each type's spread in one group against another",
+        "Higher means that the group's samples differ more from each other. It takes many samples to show that.",
+        _strongest_first(fit.variability_effects),
+        declared.VARIABILITY_EFFECTS.columns,
+        names=["cell_type", "level"],
+        shown=["baseline", *folds, "p_adjusted", "significant"],
+        folds=folds,
+    )
+    return [table] if table.rows["pvalue"].notna().any() else []
 
 
 def _proportions(fit: CompositionResult) -> Table:

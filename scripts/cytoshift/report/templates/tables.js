@@ -16,6 +16,7 @@ class Explorer {
         title: asHtml(column.heading),
         data: (item) => asHtml(rows.text(column, item.row)),
         visible: column.shown,
+        className: column.kind === "label" && column.texts.some((text) => text.length > 32) ? "long" : "",
         type: column.kind === "number" ? "num" : "string",
       })),
       createdRow: (line, { row }) => {
