@@ -95,10 +95,11 @@ def test_joined_guides_are_split(here, separator):
 
 
 def test_labels_that_may_be_joined_need_a_key(here):
-    calls = CALLS.assign(clone=["a|b", "a|c", "b|c", "a|d", "b|d"])
-    with pytest.raises(UserError, match=r'clone_separator: "\|".*clone_separator: none'):
+    calls = CALLS.assign(clone=["a;b", "a;c", "b;c", "a;d", "b;d"])
+    assert len(members(load(assignments=calls.replace(";", "|", regex=True)))) == 4
+    with pytest.raises(UserError, match=r'clone_separator: ";".*clone_separator: none'):
         load(assignments=calls)
-    assert len(members(load(assignments=calls, clone_separator="|"))) == 4
+    assert len(members(load(assignments=calls, clone_separator=";"))) == 4
     assert len(members(load(assignments=calls, clone_separator="none"))) == 5
     for whole in (["a1|a2", "b1|b2"], ["TRA:CAV;TRB:CAS", "TRB:CAS"]):
         assert list(members(load(assignments=CALLS[:2].assign(clone=whole)))) == whole
@@ -126,6 +127,13 @@ def test_clonotypes_are_told_apart_by_their_chains(here):
         load(two, assignments=bare)
     assert members(load(two, assignments=bare, clone_ids="per_library")) == apart
     assert members(load(two, assignments=bare, clone_ids="shared")) == together
+
+
+def test_clonotypes_of_several_donors_in_obs_need_a_key(here):
+    keys = {"obs": {"clonotype_id": "clonotype1", "patient": ["p", "q"] * 30}}
+    with pytest.raises(UserError, match="clone_ids: per_library"):
+        load(**keys)
+    assert list(members(load(**keys, clone_ids="per_library"))) == ["p_clonotype1", "q_clonotype1"]
 
 
 def test_one_file_of_calls_for_each_library(here):

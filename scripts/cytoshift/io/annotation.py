@@ -12,13 +12,12 @@ from cytoshift import limits
 from cytoshift.errors import UserError, examples
 from cytoshift.io.files import open_bytes, reading
 from cytoshift.io.tables.table import TEXT, Table
-from cytoshift.io.tables.text import read_text
+from cytoshift.io.tables.text import enforce_lines, read_text
 
 _TABBED = re.compile(r" *(?:[^\t ]+ *\t *){3}")
 _GENE_ID, _GENE_NAME = (re.compile(rf'(?:^|[;\s]){key}[ =]"?([^";]+)') for key in ("gene_id", "gene_name"))
 # GFF3 has ID and Name, and Ensembl's calls many genes ncRNA_gene or pseudogene.
 _GFF_ID, _GFF_NAME = re.compile(r"(?:^|;)\s*ID=(?:gene[:-])?([^;]+)"), re.compile(r"(?:^|;)\s*Name=([^;]+)")
-_LONGEST_LINE = 1_000_000
 
 
 def read_sites(path: Path) -> Table:
@@ -53,8 +52,9 @@ def read_gene_starts(path: Path) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
     with_gene_line: set[str] = set()
     with reading(path, "a GTF or GFF3 file"), open_bytes(path) as stream:
+        enforce_lines(path)
         text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
-        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+        for number, line in enumerate(text, 1):
             if line.startswith("##FASTA"):
                 break
             if line.startswith("#") or line.isspace():

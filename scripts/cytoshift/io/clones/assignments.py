@@ -24,8 +24,9 @@ from cytoshift.io.clones.layouts import (
 from cytoshift.io.clones.libraries import LIBRARY, LIBRARY_HEADERS, Cells, find_libraries
 from cytoshift.io.files import name_of_several
 from cytoshift.io.matrices.matrix import Matrix
+from cytoshift.io.tables.covariates import names_individuals
 from cytoshift.io.tables.labels import is_missing, sorted_labels
-from cytoshift.io.tables.table import TEXT, Table
+from cytoshift.io.tables.table import TEXT, Table, is_chosen
 
 _PLACE = "\tcell"  # a column with each row's index into the cells, which no header can be called
 
@@ -113,7 +114,11 @@ def assignments_in_column(table: Table, options: CloneLabelOptions, library: pd.
 
 def _from_matrix(cells: Cells, options: CloneLabelOptions) -> Assignments:
     wanted = [options.clone_column, *USUAL_CLONE_HEADERS, *RECEPTOR_HEADERS, *LIBRARY_HEADERS, "sample"]
-    obs = obs_table(cells, wanted) if isinstance(cells, Matrix) else None
+
+    def is_wanted(header: str) -> bool:
+        return is_chosen(header, wanted) or names_individuals(header)
+
+    obs = obs_table(cells, is_wanted) if isinstance(cells, Matrix) else None
     if obs is None or not isinstance(cells, Matrix):
         raise UserError(
             "clones.assignments: give a table of cell and clone, as the matrix has no obs to take them from."
@@ -121,7 +126,7 @@ def _from_matrix(cells: Cells, options: CloneLabelOptions) -> Assignments:
     if obs.find(options.clone_column) is None and (found := _from_obsm(cells, options.clone_column)):
         return found
     libraries = find_libraries(cells)
-    if header := obs.find(*LIBRARY_HEADERS, "sample"):
+    if header := obs.find(*LIBRARY_HEADERS, "sample", *filter(names_individuals, obs.frame.columns)):
         libraries = libraries.split(obs.frame[header], header)
     return assignments_in_column(obs, options, pd.Series(pd.array(libraries.names, TEXT)[libraries.of_cell]))
 

@@ -20,7 +20,7 @@ RECEPTOR_HEADERS = ("cdr3_nt", "cdr3s_nt", "junction", "cdr3", "cdr3s_aa", "junc
 _NO_CLONE = r"(?i)unassigned|not[ _]assigned|no[ _](clone|call|guide)"
 _SEPARATORS = "|;,+"
 _RECEPTOR = re.compile(r"(?i).*(cdr3|clonotype|junction).*|ct(aa|nt|gene|strict)")
-_CLONOTYPE = r"clonotype\d+"
+_CLONOTYPE = r"(?i)clonotype[ _]?\d+"
 
 
 def read_clone_labels(
@@ -80,9 +80,10 @@ def _separator(table: Table, column: str, options: CloneLabelOptions) -> str | N
             continue
         parts = explode(Table(joined.to_frame(column), ""), column, re.escape(separator)).frame[column]
         alone = parts.drop_duplicates().isin(labels).mean()
-        if alone >= 0.5 or (separator == "|" and folded(column) == GUIDE_CALLS):
+        recombined = parts.nunique() < len(joined)
+        if alone >= 0.5 or (separator == "|" and (recombined or folded(column) == GUIDE_CALLS)):
             return separator
-        if (separator == "|" and alone > 0) or parts.nunique() < len(joined):
+        if (separator == "|" and alone > 0) or recombined:
             raise UserError(
                 f"{table.source}, column {column!r}: labels such as {examples(joined, 2)} could name one clone or "
                 f'several. Set clone_separator: "{separator}" if a cell belongs to each part, or clone_separator: '

@@ -28,7 +28,7 @@ def market_slabs(path: Path) -> Iterator[Entries]:
     In a file that is sorted by either, repeats stand close together. Any other has to be held in memory.
     """
     chunks, passed_on = _chunks(path), 0
-    held, by_cell = None, True  # the last run of a chunk may go on in the next
+    held, held_lines, by_cell = None, 0, True  # the last run of a chunk may go on in the next
     for chunk in chunks:
         if held is None:
             by_cell = _ascends(chunk.cell)
@@ -40,11 +40,13 @@ def market_slabs(path: Path) -> Iterator[Entries]:
             yield from in_slabs(rest)
             return
         last_run = int(np.searchsorted(run, run[-1]))
+        held_lines += len(chunk.value)
         if last_run:
             yield summed_within_runs(slab.take(slice(last_run)), by_cell)
-        held, passed_on = slab.take(np.arange(last_run, len(run))), passed_on + last_run
+            passed_on, held_lines = passed_on + held_lines - (len(run) - last_run), len(run) - last_run
+        held = summed(slab.take(np.arange(last_run, len(run))))
     if held is not None:
-        yield summed(held)
+        yield held
 
 
 def _ascends(values: np.ndarray) -> bool:

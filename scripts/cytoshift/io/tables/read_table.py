@@ -38,7 +38,13 @@ def read_table(path: Path, expected: Sequence[str]) -> Table:
     with reading(path, "a table"):
         shape, body = _header_and_body(path, expected)
         limits.enforce("columns of table", len(shape.header), str(path), "Keep only the columns that are needed.")
-        frame = _parse(path, shape, body)
+        columns, lines, uneven = _parse(path, shape, body)
+        del body  # as large as the columns, which are copied once more
+        for place, column in enumerate(columns):
+            columns[place] = pd.array(pc.utf8_trim_whitespace(column), TEXT)
+        frame = pd.DataFrame(dict(enumerate(columns)), lines.difference(uneven) if uneven else lines)
+        if uneven:
+            frame = pd.concat([frame, _even_out(path, uneven, shape)]).sort_index()
         return _tidy(Table(frame, str(path), decimal_comma=shape.separator == ";"), shape.header)
 
 
@@ -73,8 +79,8 @@ def _no_rows(source: str) -> UserError:
     return UserError(f"{source}: there are no rows under the header. Export the table again.")
 
 
-def _parse(path: Path, shape: Shape, body: _Body) -> pd.DataFrame:
-    """Columns by number, and rows by the line on which they start."""
+def _parse(path: Path, shape: Shape, body: _Body) -> tuple[list[pa.ChunkedArray], pd.Index, dict[int, str]]:
+    """The columns of the even rows, the line on which each row starts, and the text of uneven rows by their lines."""
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -102,11 +108,7 @@ def _parse(path: Path, shape: Shape, body: _Body) -> pd.DataFrame:
     if rows != body.lines or body.ends_within_quotes:
         lines = _first_lines(path, shape, body)
         columns = [pc.replace_substring_regex(column, r"\s*\n\s*", " ") for column in columns]
-    frame = pd.DataFrame({place: pd.array(pc.utf8_trim_whitespace(own), TEXT) for place, own in enumerate(columns)})
-    if not ragged:
-        return frame.set_axis(lines)
-    uneven = {lines[row.number - 1]: row.text for row in ragged}
-    return pd.concat([frame.set_axis(lines.difference(uneven)), _even_out(path, uneven, shape)]).sort_index()
+    return columns, lines, {lines[row.number - 1]: row.text for row in ragged}
 
 
 def _first_lines(path: Path, shape: Shape, body: _Body) -> pd.Index:

@@ -26,7 +26,8 @@ def plain_text(text: str) -> str:
 
 def read_text(path: Path) -> str:
     """With line feeds for line ends."""
-    enforce_text_size(path)
+    limits.enforce("megabytes of table", path.stat().st_size // 10**6, str(path), _SMALLER)
+    enforce_lines(path, held_whole=True)
     with open_bytes(path) as stream:
         decoded = UnicodeDammit(stream.read() or b"\n", user_encodings=["utf-8", "windows-1252", "latin-1"])
     text = decoded.unicode_markup or ""
@@ -35,16 +36,16 @@ def read_text(path: Path) -> str:
     return plain_text(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def enforce_text_size(path: Path) -> None:
+def enforce_lines(path: Path, held_whole: bool = False) -> None:
     """Keeps nothing, so that a small file which unpacks to a huge one is refused before it fills the memory."""
-    limits.enforce("megabytes of table", path.stat().st_size // 10**6, str(path), _SMALLER)
     size = lines = unbroken = 0
     with open_bytes(path) as stream:
         while chunk := stream.read(_CHUNK_BYTES):
             size, lines = size + len(chunk), lines + (chunk.count(b"\n") or chunk.count(b"\r"))
             ends = [place for place in (chunk.find(b"\n"), chunk.find(b"\r")) if place >= 0]
             unbroken += min(ends, default=len(chunk))
-            limits.enforce("megabytes of table", size // 10**6, str(path), _SMALLER)
+            if held_whole:
+                limits.enforce("megabytes of table", size // 10**6, str(path), _SMALLER)
             limits.enforce("lines of table", lines, str(path), _SMALLER)
             limits.enforce("megabytes in a line", unbroken // 10**6, str(path), "Is it a table?")
             if ends:
