@@ -55,6 +55,13 @@ def composition(samples, types, formula="~ 1", **covariates):
     return lambda: build_study(read_samples(analysis, analysis.columns), analysis, {})
 
 
+def two_random_effects(n):
+    levels = min(250, round((n / 8) ** (1 / 3)))
+    sample = np.arange(4 * levels)
+    groupings = {"donor": sample // 2, "batch": sample % levels}
+    return composition(len(sample), -(-n // (len(sample) * levels**2)), "~ (1 | donor) + (1 | batch)", **groupings)
+
+
 def clones(cells, genes, clones=2, /, **keys):
     Path("m").mkdir()
     write_lines("m/barcodes.tsv", (f"c{n}" for n in range(cells)))
@@ -135,6 +142,7 @@ INPUTS = {
     "cell types": lambda n: composition(6, n),
     "sample and cell type combinations": lambda n: composition(*in_blocks(n, 1000)),
     "model coefficients": lambda n: composition(2 * n, 3, "~ x", x=[f"x{own}" for own in range(n)] * 2),
+    "counts times random levels squared": two_random_effects,
     "cells": lambda n: clones(n, 2),
     "genes": lambda n: clones(3, n),
     "clones": lambda n: clones(1000, 2, n),

@@ -12,7 +12,7 @@ from cytoshift import UserError
 from cytoshift.limits import LIMITS
 
 INPUTS = runpy.run_path(str(ROOT / "benchmarks" / "limits.py"))["INPUTS"]
-SMALL = {"cells of workbook": 1500}
+SMALL = {"cells of workbook": 1500, "counts times random levels squared": 64}
 
 
 @pytest.mark.parametrize("name", LIMITS)
