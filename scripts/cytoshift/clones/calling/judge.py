@@ -13,6 +13,7 @@ _FEWEST_CELLS = 100  # smaller libraries are judged together
 _SURE = 0.9
 # Noise of some kinds is also split in two by the mixture, but then its "real" counts are tiny, or mostly doubtful.
 _LEAST_MEDIAN_UMIS, _LEAST_SURE_SHARE, _LEAST_UMI_SHARE = 3, 0.6, 0.01
+_FEW_TAGS, _FULL, _LEAST_ENRICHMENT = 8, 0.5, 1.2
 _FALSE_SHARE = 0.015
 _LIKELY, _ALWAYS_ENOUGH = 0.5, 0.8
 
@@ -37,8 +38,8 @@ def judge_entries(
         own, places = _rows(umis, cells)
         if not own.nnz:
             continue
-        probability = real_probabilities(own)
-        if min_umis or _has_signal(own.data, probability):
+        probability = real_probabilities(own, clonal=what == "barcode")
+        if min_umis or (_has_signal(own.data, probability) and not _is_one_soup(own, probability)):
             usable[number], real[places] = True, probability
             accepted[places] = own.data >= min_umis if min_umis else _accept(probability)
     if not accepted.any():
@@ -62,6 +63,17 @@ def _has_signal(umis: np.ndarray, real: np.ndarray) -> bool:
         and (umis.min() > 1 or 2 * np.count_nonzero(likely >= _LEAST_MEDIAN_UMIS) >= len(likely))
         and np.count_nonzero(real > _SURE) >= _LEAST_SURE_SHARE * real.sum()
     )
+
+
+def _is_one_soup(umis: sparse.csr_array, real: np.ndarray) -> bool:
+    """Whether most cells show most of many tags, and the likely counts are no more than their tag's share."""
+    cell_totals, tag_totals = umis.sum(axis=1), umis.sum(axis=0)
+    n_tags = np.count_nonzero(tag_totals)
+    if n_tags <= _FEW_TAGS or umis.nnz < _FULL * n_tags * np.count_nonzero(cell_totals):
+        return False
+    likely = sparse.csr_array((real > _LIKELY, umis.indices, umis.indptr), umis.shape)
+    by_chance = cell_totals @ (likely @ (tag_totals / tag_totals.sum()))
+    return bool(umis.data[real > _LIKELY].sum() < _LEAST_ENRICHMENT * by_chance)
 
 
 def _accept(real: np.ndarray) -> np.ndarray:

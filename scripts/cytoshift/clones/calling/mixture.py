@@ -57,10 +57,10 @@ class _Fit(NamedTuple):
     prior_per_cell: float
 
 
-def real_probabilities(counts: sparse.csr_array) -> np.ndarray:
-    """For each stored entry of cells x tags."""
+def real_probabilities(counts: sparse.csr_array, clonal: bool = False) -> np.ndarray:
+    """For each stored entry of cells x tags. `clonal` says that most cells may carry the very same tags."""
     entries, places = select_entries(counts)
-    real = _first_guess(entries)
+    real = _first_guess(entries, clonal)
     mixture = _Mixture(entries)
     # The real counts' blend stays broad at first, or it would learn the sharp edge of the first guess.
     for learn_real_blend in (False, True):
@@ -79,14 +79,18 @@ def _typical_count(entries: Entries) -> float:
     return float(np.exp(np.average(np.log(shapes.COUNTS[: len(umis)]), weights=umis)))
 
 
-def _first_guess(entries: Entries) -> np.ndarray:
-    """Real are the counts that are large for the library, and against their tag's usual share."""
+def _first_guess(entries: Entries, clonal: bool) -> np.ndarray:
+    """Real are the counts that are large for the library, and against their tag's usual share.
+
+    A tag with its usual share in every cell is contamination, unless one clone can have taken over.
+    """
     umis, lengths = entries.umis, np.diff(entries.starts)
     firsts, lengths = entries.starts[:-1][lengths > 0], lengths[lengths > 0]
     least = max(0.125 * _typical_count(entries), 2)
     share = (np.bincount(entries.tag, umis) / umis.sum(dtype=float)).astype(np.float32)
     usual = np.repeat(np.add.reduceat(umis, firsts), lengths) * share[entries.tag]
-    return ((umis >= least) & (umis >= usual / 2)).astype(np.float32)
+    usual *= 0.5 if clonal else 0.99
+    return ((umis >= least) & (umis >= usual)).astype(np.float32)
 
 
 class _Mixture:
