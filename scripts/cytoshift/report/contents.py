@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cytoshift.report.calling.section import calling_section
 from cytoshift.report.clones.methods import clone_methods
 from cytoshift.report.clones.section import clone_parts
 from cytoshift.report.composition.methods import composition_methods
@@ -21,6 +22,8 @@ def sections(results: RunResults, clone_tables: Sequence[Path] = ()) -> Iterator
         parts = clone_parts(results.clones, results.checks, results.cell_types, clone_tables)
         methods = clone_methods(results.clones, results.provenance["config"]["clones"])
         yield Section("clones", HEADINGS[results.clones.facts["kind"]], parts, methods)
+    if results.calling:
+        yield calling_section(results.calling)
     if results.power:
         parts = [power_part(power) for power in results.power.values()]
         yield Section("power", "Power", parts, power_methods(results.power))

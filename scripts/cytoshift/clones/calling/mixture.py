@@ -89,7 +89,7 @@ def _first_guess(entries: Entries, clonal: bool) -> np.ndarray:
     least = max(0.125 * _typical_count(entries), 2)
     share = (np.bincount(entries.tag, umis) / umis.sum(dtype=float)).astype(np.float32)
     usual = np.repeat(np.add.reduceat(umis, firsts), lengths) * share[entries.tag]
-    usual *= 0.5 if clonal else 0.99
+    usual *= 0.1 if clonal else 0.99
     return ((umis >= least) & (umis >= usual)).astype(np.float32)
 
 
