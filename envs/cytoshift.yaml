@@ -31,3 +31,4 @@ dependencies:
       - scipy==1.18.1
       - threadpoolctl==3.8.0
       - xarray==2026.12.0
+      - zarr==3.5.0

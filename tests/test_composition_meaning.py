@@ -14,8 +14,10 @@ from cytoshift.composition.design.study import build_study
 from cytoshift.config.composition import Analysis
 from cytoshift.config.composition_inputs import TableOptions
 from cytoshift.config.file import read_config
+from cytoshift.config.run import Config
 from cytoshift.io.composition.samples import read_samples, samples_from_frames
 from cytoshift.io.tables.covariates import category_orders
+from cytoshift.pipeline.check import check_config
 
 NAMES = pd.Index([f"s{n}" for n in range(8)], name="sample")
 COUNTS = pd.DataFrame(np.random.default_rng(0).integers(200, 3000, (8, 4)), NAMES, ["B", "CD4", "CD8", "NK"])
@@ -308,3 +310,15 @@ def test_cells_read_and_cells_reported_add_up_to_the_file(here, seed):
         kept, of_all = map(int, re.search(r"keep (\d+) of (\d+) cells", " ".join(data.notes)).groups())
         dropped = int(re.search(r"(\d+) cells without", " ".join(data.notes))[1])
         assert (of_all, kept) == (len(cells), data.counts.to_numpy().sum() + dropped)
+
+
+def test_check_lists_what_was_read(here):
+    COUNTS.join(SHEET).assign(age=np.arange(8) + 30.5).to_csv("counts.csv")
+    config = Config.parse({"composition": {"counts": "counts.csv", "formula": "~ group + age"}}, "config")
+    said = "\n".join(check_config(config))
+    for line in (
+        "'B', 'CD4', 'CD8', 'NK'",
+        "Samples in b (4): 's1', 's3'",
+        "age is read as a number, from 30.5 to 37.5",
+    ):
+        assert line in said
