@@ -25,7 +25,7 @@ from cytoshift.threads import using_cores
 @pytest.mark.parametrize("order", ["by cell", "by gene", "shuffled"])
 def test_the_store_gives_back_every_count(tmp_path, monkeypatch, order):
     """With counts on both sides of what one word holds, and slabs of several pieces."""
-    monkeypatch.setattr(store, "_RESERVED_WORDS", 1000)
+    monkeypatch.setattr(store, "_RESERVED_WORDS", 500_000)
     rng = np.random.default_rng(0)
     values = [0, 1, 2, 126, 127, 128, 255, 10_000_000]
     counts = rng.choice(values, (2500, 300), p=[0.2, 0.5, 0.25, *[0.01] * 5])
@@ -105,7 +105,7 @@ USES_A_KERNEL = """
 import numpy as np
 from cytoshift.io.matrices import transpose
 from cytoshift.io.matrices.entries import Entries
-assert transpose.sort_by_gene(Entries(*np.ones((3, 1), int)), 2).gene_total.tolist() == [0, 1]
+assert transpose.sort_by_gene(Entries(*np.ones((3, 1), int)), 2, np.empty(1, np.uint32)).gene_total.tolist() == [0, 1]
 print("cached" if transpose._sort.stats.cache_hits else "compiled")
 """
 

@@ -1,13 +1,16 @@
 """Genes' counts, summed over sets of cells or cell by cell."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.compiled import kernel
-from cytoshift.io.matrices.store import CountStore
+from cytoshift.io.matrices.store import Counts, CountStore
 from cytoshift.io.matrices.transpose import read_entry
+from cytoshift.threads import in_parallel
 
 _GENES_AT_ONCE = 1000
 
@@ -39,6 +42,14 @@ def gene_means(store: CountStore, layout: CellLayout) -> np.ndarray:
     return SetTotals(store, layout, everyone).counts(np.arange(len(store.gene_total)))[:, 0] / cells
 
 
+class _Classes(NamedTuple):
+    """Class c is in `sets[start[c]:start[c + 1]]`."""
+
+    of_cell: np.ndarray
+    start: np.ndarray
+    sets: np.ndarray
+
+
 class SetTotals:
     """Sums over sets of cells, which may overlap, at the cost of the non-zero counts. Genes must ascend."""
 
@@ -46,7 +57,11 @@ class SetTotals:
         self.store, self.sets = store, len(sets.sizes)
         shape, rows = (len(layout.position), self.sets), layout.matrix_rows[sets.cell]
         by_cell = sparse.csc_array((np.ones(len(sets.cell), bool), rows, sets.start), shape).tocsr()
-        self.cell_start, self.cell_sets = by_cell.indptr.astype(np.uint32), by_cell.indices.astype(np.uint32)
+        # Cells that are in just the same sets are summed together first. They are told by a 64-bit hash of those.
+        hashes = by_cell.astype(np.uint64) @ np.random.default_rng(0).integers(2**64, size=self.sets, dtype=np.uint64)
+        _, example, class_of_cell = np.unique(hashes, return_index=True, return_inverse=True)
+        by_class = by_cell[example]
+        self.classes = _Classes(*(own.astype(np.uint32) for own in (class_of_cell, by_class.indptr, by_class.indices)))
 
     def counts(self, genes: np.ndarray) -> np.ndarray:
         """Genes x sets."""
@@ -57,30 +72,28 @@ class SetTotals:
         return self._sums(genes, 1)
 
     def _sums(self, genes: np.ndarray, cap: int) -> np.ndarray:
-        parts = [
-            _sum_by_set(*self.store.read(block), self.cell_start, self.cell_sets, self.sets, cap)
-            for block in self.store.blocks(genes, _GENES_AT_ONCE)
-        ]
+        def of_block(block: np.ndarray) -> np.ndarray:
+            sums = np.zeros((len(block), self.sets), np.int64)
+            _sum_by_set(
+                self.store.read(block), self.classes, cap, np.zeros(len(self.classes.start) - 1, np.int64), sums
+            )
+            return sums
+
+        parts = in_parallel(of_block, self.store.blocks(genes, _GENES_AT_ONCE))
         return np.vstack([np.empty((0, self.sets)), *parts])
 
 
 @kernel
-def _sum_by_set(
-    words: np.ndarray,
-    offsets: np.ndarray,
-    genes: np.ndarray,
-    cell_start: np.ndarray,
-    cell_sets: np.ndarray,
-    sets: int,
-    cap: int,
-) -> np.ndarray:
-    out = np.zeros((len(genes), sets))
-    for row, gene in enumerate(genes):
-        sums = out[row]
+def _sum_by_set(counts: Counts, classes: _Classes, cap: int, by_class: np.ndarray, sums: np.ndarray) -> None:
+    words, offsets, genes = counts
+    for row in range(len(genes)):
         for slab in range(offsets.shape[1]):
-            at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
+            at, stop = np.uint64(offsets[genes[row], slab]), np.uint64(offsets[genes[row] + 1, slab])
             while at < stop:
                 cell, count, at = read_entry(words, at)
-                for own in range(cell_start[cell], cell_start[cell + 1]):
-                    sums[cell_sets[own]] += min(count, cap)
-    return out
+                by_class[classes.of_cell[cell]] += min(count, cap)
+        for own in range(len(by_class)):
+            if by_class[own]:
+                for place in range(classes.start[own], classes.start[own + 1]):
+                    sums[row, classes.sets[place]] += by_class[own]
+                by_class[own] = 0

@@ -15,6 +15,7 @@ from cytoshift.clones.test.status import STATUS_TEXT, Status
 from cytoshift.config.clones import Testing
 from cytoshift.multiple_testing import adjust
 from cytoshift.results.clones import ALTERATIONS, PAIR_COLUMNS
+from cytoshift.threads import in_parallel
 
 COLUMNS = list(PAIR_COLUMNS)
 # What the adjustment needs to know of a family of tests.
@@ -29,7 +30,9 @@ def adjusted_pvalues(family: Columns, options: Testing) -> Columns:
     # min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out.
     untested = 0 if options.published else int(np.count_nonzero(family["status"] == Status.LOW_X))
     names = {"pvalue": "p_adjusted", "pvalue_between": "p_adjusted_between"}
-    return {names[name]: adjust(family[name], options.adjust, untested) for name in names if name in family}
+    present = [name for name in names if name in family]
+    adjusted = in_parallel(lambda name: adjust(family[name], options.adjust, untested), present)
+    return {names[name]: values for name, values in zip(present, adjusted, strict=True)}
 
 
 def with_adjusted(family: Columns, options: Testing) -> Columns:

@@ -38,7 +38,10 @@ def compare_pairs(experiment: Experiment, pairs: Pairs, options: TestOptions) ->
 
 
 def joined(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if len(parts) == 1:
+        return dict(parts[0])
+    columns = in_parallel(lambda name: np.concatenate([part[name] for part in parts]), parts[0])
+    return dict(zip(parts[0], columns, strict=True))
 
 
 def pair_blocks(

@@ -1,6 +1,7 @@
 """Everything that the tests need to know about one experiment."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from cytoshift.clones.design.comparison import Comparison
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.test.kernels.pairs import fit_null
+from cytoshift.clones.test.kernels.tile import in_runs_of_sets
 from cytoshift.io.matrices.store import CountStore
 
 
@@ -24,6 +26,10 @@ class Experiment:
     @property
     def sets(self) -> Membership:
         return self.comparison.sets
+
+    @cached_property
+    def for_kernels(self) -> tuple[CellLayout, Membership]:
+        return in_runs_of_sets(self.layout, self.sets)
 
     def null_fit(self, gene: int) -> tuple[np.ndarray, np.ndarray]:
         """A gene's counts and their expected values without any clone, in the layout's order."""

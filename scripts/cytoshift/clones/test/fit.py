@@ -23,8 +23,7 @@ def fit_pairs(
         np.where(expressed.any(1), experiment.theta[genes], np.nan),
         np.r_[np.searchsorted(gene, genes), len(gene)].astype(np.int64),
         clone.astype(np.int64),
-        layout,
-        sets,
+        *experiment.for_kernels,
         not options.published,
         means,
     )

@@ -4,9 +4,9 @@ A matrix arrives in slabs of a few million entries. Each is sorted by gene and a
 in one pass and in constant memory. A gene's counts are its run of words in every slab; see `transpose.read_entry`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from cytoshift.io.arrays import load_arrays, save_arrays
 from cytoshift.io.matrices.entries import Entries
-from cytoshift.io.matrices.transpose import sort_by_gene
+from cytoshift.io.matrices.transpose import SortedSlab, sort_by_gene, words_needed
 from cytoshift.io.output import atomic
 from cytoshift.threads import in_parallel
 
@@ -74,29 +74,48 @@ class CountStore:
         return self.offsets.sum(1) - self.offsets[0].sum()
 
 
-class _GrowingArray:
-    def __init__(self, capacity: int) -> None:
-        self.words, self.filled = np.empty(capacity, np.uint32), 0
+class _Memory:
+    """Hands out consecutive stretches of one array, and separate arrays once that is full."""
 
-    def append(self, part: np.ndarray) -> None:
-        stop = self.filled + len(part)
-        if stop > len(self.words):
-            larger = np.empty(2 * stop, np.uint32)
-            larger[: self.filled] = self.words[: self.filled]
-            self.words = larger
-        self.words[self.filled : stop] = part
-        self.filled = stop
+    def __init__(self, capacity: int) -> None:
+        self.reserve, self.filled = np.empty(capacity, np.uint32), 0
+        self.further: list[np.ndarray] = []
+
+    def take(self, size: int) -> np.ndarray:
+        if self.further or self.filled + size > len(self.reserve):
+            self.further.append(np.empty(size, np.uint32))
+            return self.further[-1]
+        self.filled += size
+        return self.reserve[self.filled - size : self.filled]
+
+    def joined(self) -> np.ndarray:
+        if not self.further:
+            return self.reserve[: self.filled]
+        stop = self.filled + sum(map(len, self.further))
+        words = np.empty(stop, np.uint32)
+        while self.further:  # each part is freed as it is copied, so little is held twice
+            part = self.further.pop()
+            words[stop - len(part) : stop] = part
+            stop -= len(part)
+        words[:stop] = self.reserve[:stop]
+        return words
 
 
 def store_in_memory(slabs: Iterable[Entries], cells: int, genes: int) -> CountStore:
-    array = _GrowingArray(min(cells * genes, _RESERVED_WORDS))
-    index = _sort_slabs(slabs, cells, genes, array.append)
-    return CountStore(array.words[: array.filled], **index)
+    memory = _Memory(min(cells * genes, _RESERVED_WORDS))
+    index = _index(_sorted(slabs, genes, memory.take), cells, genes)
+    return CountStore(memory.joined(), **index)
 
 
 def write_store(slabs: Iterable[Entries], cells: int, genes: int, entries: Path, index: Path) -> None:
     with atomic(entries) as unfinished, unfinished.open("wb") as sink:
-        arrays = _sort_slabs(slabs, cells, genes, lambda part: sink.write(part.data))
+
+        def written() -> Iterator[SortedSlab]:
+            for slab in _sorted(slabs, genes, lambda size: np.empty(size, np.uint32)):
+                sink.write(slab.words.data)
+                yield slab
+
+        arrays = _index(written(), cells, genes)
     save_arrays(index, arrays)
 
 
@@ -108,18 +127,21 @@ def open_store(entries: Path, index: Path) -> CountStore:
     return store
 
 
-def _sort_slabs(
-    slabs: Iterable[Entries], cells: int, genes: int, keep: Callable[[np.ndarray], object]
-) -> dict[str, np.ndarray]:
-    """Hands each slab's words to `keep`, and returns the other fields of the store."""
-    # Once glibc has seen a block this large freed, it keeps the slabs' memory for the next slab. Otherwise it returns
+def _sorted(slabs: Iterable[Entries], genes: int, space: Callable[[int], np.ndarray]) -> Iterator[SortedSlab]:
+    """`space` gives the array for so many words."""
+    # Once glibc has seen a block this large freed, it keeps one slab's memory for the next. Otherwise it returns
     # that to the system each time, and taking it back adds a quarter to the time.
     np.empty(_LARGEST_KEPT_BYTES, np.uint8)
+    work = ((slab, genes, space(words_needed(slab))) for slab in slabs if len(slab.value))
+    return in_parallel(lambda arguments: sort_by_gene(*arguments), work)
+
+
+def _index(slabs: Iterable[SortedSlab], cells: int, genes: int) -> dict[str, np.ndarray]:
+    """The fields of the store besides its source."""
     depth, detected = np.zeros((2, cells), np.int64)
     gene_total, gene_peak = np.zeros((2, genes), np.int64)
     offsets = [np.zeros(genes + 1, np.int64)]
-    for slab in in_parallel(partial(sort_by_gene, genes=genes), (slab for slab in slabs if len(slab.value))):
-        keep(slab.words)
+    for slab in slabs:
         offsets.append(offsets[-1][-1] + slab.gene_start)
         own_cells = slice(slab.first_cell, slab.first_cell + len(slab.depth))
         depth[own_cells] += slab.depth

@@ -40,18 +40,19 @@ def read_entry(words: np.ndarray, at: np.uint64) -> tuple[np.uint32, np.int32, n
     return cell, count, at + np.uint64(1)
 
 
-def sort_by_gene(slab: Entries, genes: int) -> SortedSlab:
-    """For a slab with at least one entry."""
+def words_needed(slab: Entries) -> int:
+    return len(slab.value) + int(np.count_nonzero(slab.value >= _LARGE))
+
+
+def sort_by_gene(slab: Entries, genes: int, words: np.ndarray) -> SortedSlab:
+    """Fills `words`, which has the length of `words_needed`, from a slab with at least one entry."""
     first_cell = int(slab.cell.min())
     depth, detected = np.zeros((2, slab.cell.max() + 1 - first_cell), np.int64)
     gene_total, gene_peak = np.zeros((2, genes), np.int64)
-    words = len(slab.value) + np.count_nonzero(slab.value >= _LARGE)
-    result = SortedSlab(
-        np.empty(words, np.uint32), np.zeros(genes + 1, np.int64), gene_total, gene_peak, first_cell, depth, detected
-    )
+    result = SortedSlab(words, np.zeros(genes + 1, np.int64), gene_total, gene_peak, first_cell, depth, detected)
     pieces = math.ceil(len(slab.value) / _PIECE)
-    entries = Entries(*(np.ascontiguousarray(part, np.int32) for part in slab))
-    _sort(entries, np.zeros((pieces, genes), np.uint32), np.empty(words, np.uint32), result)
+    entries = Entries(*(np.require(part, np.int32, ["C", "W"]) for part in slab))  # one signature to compile
+    _sort(entries, np.zeros((pieces, genes), np.uint32), np.empty_like(words), result)
     return result
 
 

@@ -18,6 +18,8 @@ from numba.core import cgutils, types
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
+from cytoshift.compiled import inline_kernel
+
 LANES = 8
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
@@ -157,6 +159,12 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(convert(values[2], stored), pointer, align=1)
 
     return types.none(array, index, _lanes), build
+
+
+@inline_kernel
+def add(array: np.ndarray, index: Any, lanes: Lanes) -> None:
+    """`array[index] += lanes`."""
+    store(array, index, load(array, index) + lanes)
 
 
 def _row(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:

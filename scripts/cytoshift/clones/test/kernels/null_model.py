@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoshift.clones.design.strata import CellLayout
-from cytoshift.clones.test.kernels.lanes import Lanes, Mask, any_of, lane_array, load, spread, store, where
+from cytoshift.clones.test.kernels.lanes import Lanes, Mask, add, any_of, lane_array, load, spread, store, where
 from cytoshift.clones.test.kernels.tile import COUNT, MEAN, GroupedCells, grouped_cells
 from cytoshift.compiled import inline_kernel, inner_kernel
 
@@ -147,17 +147,17 @@ def _sum_normal_equations(tile: np.ndarray, theta: Lanes, numeric: np.ndarray, m
             residuals += residual
             for a in range(covariates):
                 weighted = weight * numeric[a, cell]
-                store(centre, (group, a), load(centre, (group, a)) + weighted)
-                store(score, a, load(score, a) + residual * numeric[a, cell])
+                add(centre, (group, a), weighted)
+                add(score, a, residual * numeric[a, cell])
                 for b in range(a + 1):
-                    store(information, (a, b), load(information, (a, b)) + weighted * numeric[b, cell])
+                    add(information, (a, b), weighted * numeric[b, cell])
         store(rate_step, group, residuals / weights)
         for a in range(covariates):
             own = load(centre, (group, a)) / weights
             store(centre, (group, a), own)
-            store(score, a, load(score, a) - residuals * own)
+            add(score, a, -residuals * own)
             for b in range(a + 1):
-                store(information, (a, b), load(information, (a, b)) - weights * own * load(centre, (group, b)))
+                add(information, (a, b), -weights * own * load(centre, (group, b)))
 
 
 @inner_kernel

@@ -72,7 +72,7 @@ def permutation_test(
 @inner_kernel
 def _cumulants(cells: np.ndarray, scores: Scores) -> tuple[int, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
     """Over the strata that offer a choice: their number, the cells' sum, its four cumulants, and the zeros' spread."""
-    stratum_of, stratum_start, is_reference, of_cell, below, powers, zero_spread = scores
+    stratum_of, _, is_reference, of_cell, below, powers, zero_spread, _ = scores
     strata = at = 0
     observed = mean = variance = third = fourth = smear = spread(0.0)
     while at < len(cells):
@@ -81,7 +81,7 @@ def _cumulants(cells: np.ndarray, scores: Scores) -> tuple[int, Lanes, Lanes, La
         sum1, sum2 = load(powers, (stratum, 0)), load(powers, (stratum, 1))
         sum3, sum4 = load(powers, (stratum, 2)), load(powers, (stratum, 3))
         total = spread(0.0)
-        while at < len(cells) and cells[at] < stratum_start[stratum + 1]:
+        while at < len(cells) and stratum_of[cells[at]] == stratum:
             score = load(of_cell, cells[at])
             total += score
             if not is_reference[cells[at]]:
