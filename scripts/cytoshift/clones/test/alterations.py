@@ -86,8 +86,9 @@ class AlterationTest:
         }
 
     def _typical(self, means: CloneMeans) -> np.ndarray:
-        # The carriers of a common alteration could pass for the typical clones themselves.
-        if self.control.any() or 3 * self.carriers.sum(1).max() > self.usable.sum():
+        # Carriers could pass for the typical clones themselves, if they are many or have a batch nearly to themselves.
+        common = 3 * self.carriers.sum(1).max() > self.usable.sum()
+        if self.control.any() or common or not self.levels.linked:
             return np.broadcast_to(self.others, means.log_ratio.shape)
         return typical_clones(means, self.usable, self.control)
 

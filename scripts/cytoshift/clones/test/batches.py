@@ -13,6 +13,7 @@ from cytoshift.clones.design.membership import membership
 from cytoshift.clones.design.totals import SetTotals
 from cytoshift.clones.test.between import CloneMeans
 from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.reference import CONFINED_SHARE
 
 _NEWTON_STEPS = 6
 _RIDGE = 0.1  # keeps the level of a batch that no set links where it is
@@ -36,6 +37,8 @@ class BatchLevels:
         self.depth = pieces.sums(layout.depth).reshape(-1, self.batches)
         # Clones x batches: where each clone's depth lies.
         self.shares = self.depth[:-2] / np.maximum(self.depth[:-2].sum(1, keepdims=True), 1e-9)
+        confined = self.shares.max(1) > CONFINED_SHARE
+        self.linked = self.batches == 1 or 2 * confined.sum() < self.clones
 
     def levelled(self, genes: np.ndarray, means: CloneMeans) -> Levelled:
         """Given its total, a set's counts are multinomial over batches, which leaves only the batches' levels."""

@@ -17,7 +17,7 @@ _FEWEST_VOTERS = 3  # of two that differ, there is no telling which changed
 _APART_Z = 3.0
 _MATTERS_FROM = 0.5  # in standard errors of the most precise clone that stays
 _VOTE_SD = 0.1  # caps a clone's vote, however large it is
-_CONFINED = 0.75
+CONFINED_SHARE = 0.75  # of its depth in one batch, from which a clone counts as that batch's
 # Taking away cells that other clones hold too would make those clones unlike the reference.
 _EXCLUSIVE = 0.9
 
@@ -46,7 +46,7 @@ class ChangedClones:
 
         by_batch = clones.sums_by_group(layout.depth, layout)
         depth, batch_depth = by_batch.sum(1), np.bincount(layout.group, layout.depth * layout.reference)
-        confined = by_batch.max(1).toarray().ravel() >= _CONFINED * depth
+        confined = by_batch.max(1).toarray().ravel() >= CONFINED_SHARE * depth
         home = np.where(confined, by_batch.argmax(1), -1)
         self.polls = []
         for batch in np.unique(home[voting]):

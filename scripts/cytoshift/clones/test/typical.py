@@ -12,6 +12,7 @@ from cytoshift.clones.test.between import FEWEST_CLONES, CloneMeans, inherited_v
 FEWEST_CONTROLS = 8
 _CLEAR_GAIN = 5.0  # in log likelihood
 _SEPARATION = 3.0  # the least distance of a changed group, in SDs of a typical clone
+_TYPICAL_FROM = 0.5
 _STEPS, _STEPS_TO_SHOW_PROMISE = 10, 2
 
 
@@ -63,7 +64,7 @@ def _majority(means: CloneMeans) -> np.ndarray:
         least = _SEPARATION * np.sqrt(tau2[0] + noise)
         centre = centre[0] + side * np.maximum(side * (centre - centre[0]), least)
 
-    typical = belongs[0] > 0.5
+    typical = belongs[0] > _TYPICAL_FROM
     clear = (gain > _CLEAR_GAIN) & (typical.mean(1) > 0.5)
     result[genes[clear]] = typical[clear]
     return result

@@ -1,0 +1,177 @@
+"""Screens, shared responses and confounded batches: the comparisons that the clone test is used in."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+from against_peers import SCRIPTS, peer_prefix
+from common import clone_data, main
+from scipy import sparse
+
+import cytoshift
+from cytoshift.multiple_testing import adjust
+
+
+def rates(real, called):
+    return {"fdr": (called & ~real).sum() / max(called.sum(), 1), "power": (called & real).sum() / max(real.sum(), 1)}
+
+
+def _public_screen(data, name):
+    """The counts with their batches, a row for each guide of each cell, and the pairs of targets and genes."""
+    folder, adata = data / "clones" / name, clone_data(data, name)
+    if name == "gasperini_k562":
+        adata.obs["batch"] = pd.read_csv(folder / "cells.tsv", sep="\t", index_col=0)["batch"]
+        guides = pd.read_csv(folder / "assignments.tsv", sep="\t")
+        pairs = pd.concat([pd.read_csv(folder / f"{own}_pairs.tsv", sep="\t") for own in ("discovery", "positive")])
+        pairs = pairs.rename(columns={"grna_group": "grna_target"})
+    else:
+        adata.obs["batch"] = adata.obs_names.str.split("-").str[0]
+        guides = pd.read_csv(folder / "assignments_t5.csv").rename(columns={"gRNA": "guide"})
+        guides["target"] = guides["guide"].str.extract("DS_(non-targeting|[A-Z0-9]+)")
+        pairs = pd.read_csv(folder / "sceptre_discovery_analysis.tsv", sep="\t")
+    return adata, guides, pairs[["grna_target", "response_id"]].drop_duplicates(ignore_index=True)
+
+
+def _sceptre(adata, guides, pairs, moi):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        sparse.save_npz(folder / "counts.npz", adata.X)
+        tables = {"guides": guides.assign(row=adata.obs_names.get_indexer(guides["cell"])), "pairs": pairs}
+        for key, table in (tables | {"batch": adata.obs, "genes": pd.DataFrame({"gene": adata.var_names})}).items():
+            table.to_csv(folder / f"{key}.csv", index=False)
+        subprocess.run([peer_prefix() / "bin" / "python", SCRIPTS / "sceptre_screen.py", folder, moi], check=True)
+        table = pd.read_csv(folder / f"{moi}.csv")
+    return table["p_value"][~table["control"]].to_numpy(), table["p_value"][table["control"]].to_numpy()
+
+
+def against_sceptre(data):
+    """Hits by target, and false calls among single control guides in the same genes, at an FDR of 0.05 and 0.1."""
+    for name in ("schraivogel_tapseq", "gasperini_k562"):
+        adata, guides, pairs = _public_screen(data, name)
+        controls = guides["guide"][guides["target"] == "non-targeting"].unique()
+        crossed = pd.MultiIndex.from_product([controls, pairs["response_id"].unique()], names=pairs.columns)
+        keys = {"alterations": guides[["guide", "target"]], "covariates": "batch", "clone_column": "guide"}
+        results = {}
+        for method, chosen in (("against controls", "non-targeting"), ("against all cells", [])):
+            results[f"cytoshift, {method}"] = [
+                cytoshift.compare_clones(adata, guides, own, controls=chosen, **keys)["pvalue"].to_numpy()
+                for own in (pairs, crossed.to_frame(index=False))
+            ]
+        results["pysceptre, against controls"] = _sceptre(adata, guides, pairs, "low")
+        results["pysceptre, against all cells"] = _sceptre(adata, guides, pairs, "high")
+        for method, pvalues in results.items():
+            row = {"data": name, "method": method}
+            for what, own in zip(("hits", "false"), pvalues, strict=True):
+                row |= {f"{what} at {fdr}": (adjust(own) < fdr).sum() for fdr in (0.05, 0.1)}
+            yield row
+
+
+def shared_response(data):
+    """Simulated screens in which a third of 24 targets share a response; 5 runs a row, of 10,000 cells."""
+    from cytoshift.simulate.screen import simulate_screen
+
+    for response_genes in (0.1, 0.3):
+        for controls in (["NT*"], []):
+            runs = []
+            for seed in range(11, 16):
+                screen = simulate_screen(cells=10_000, genes=1500, targets=24, response_genes=response_genes, seed=seed)
+                analysis = cytoshift.analyse_clones(
+                    screen.adata, screen.guides, alterations=screen.targets, controls=controls, clone_column="guide"
+                )
+                table = analysis.alterations.dropna(subset="pvalue").astype({"alteration": str, "gene": str})
+                truth = table.merge(screen.truth, "left", left_on=["alteration", "gene"], right_on=["target", "gene"])
+                inflated = (analysis.checks.verdicts["verdict"] == "inflated").any()
+                runs.append(rates(truth["target"].notna(), truth["significant"]) | {"inflated": inflated})
+            yield {"genes responding": response_genes, "controls": bool(controls), **pd.DataFrame(runs).mean()}
+
+
+def _clones_with(rng, lfc, sd, batch_of=None, genes=400):
+    """Clones x genes of true changes, on top of inherited differences. Gives the counts and the assignments."""
+    clone = np.repeat(np.arange(len(lfc)), rng.integers(10, 41, len(lfc)))
+    batch = np.zeros(len(clone), int) if batch_of is None else batch_of(clone)
+    level = np.exp(rng.normal(0, sd, lfc.shape)) * 2.0**lfc
+    depth, by_batch = rng.lognormal(0, 0.3, len(clone)), rng.lognormal(0, 0.3, (batch.max() + 1, genes))
+    mean = depth[:, None] * rng.lognormal(1, 0.8, genes) * level[clone] * by_batch[batch]
+    obs = pd.DataFrame({"depth": depth, "batch": batch, "clone": [f"k{own:03}" for own in clone]}).rename(index=str)
+    counts = sparse.csr_matrix(rng.negative_binomial(10, 10 / (10 + mean)))
+    return anndata.AnnData(counts, obs, pd.DataFrame(index=[f"g{own}" for own in range(genes)]))
+
+
+def many_clones_change(data):
+    """The test between clones, where a share of the clones change each of 40 genes in 400 fourfold. 10 runs a row."""
+    rng = np.random.default_rng(21)
+    designs = [(100, 0.3, 0), (100, 0.3, 20), (100, 0.1, 0), (40, 0.3, 0), (20, 0.3, 0), (100, 0, 0), (20, 0, 0)]
+    for clones, share, controls in designs:
+        for sd in (0.15, 0.3):
+            runs = []
+            for _ in range(10):
+                lfc = np.zeros((clones, 400))
+                lfc[controls:, :40] = (rng.random((clones - controls, 40)) < share) * rng.choice([-2, 2], 40)
+                names = [f"k{own:03}" for own in range(controls)]
+                adata = _clones_with(rng, lfc, sd)
+                table = cytoshift.compare_clones(adata, None, "all", depth_column="depth", controls=names)
+                runs.append(rates(lfc.T.ravel() != 0, table["p_adjusted_between"].to_numpy() < 0.05))
+            yield {"clones": clones, "share": share, "controls": controls, "sd": sd, **pd.DataFrame(runs).mean()}
+
+
+def confounded_alterations(data):
+    """6 carriers among 24 clones in three libraries, with 40 genes in 400 down eightfold. 10 runs a row."""
+    rng = np.random.default_rng(22)
+    designs = {
+        "spread evenly": lambda clone: rng.integers(0, 3, len(clone)),
+        "carriers mostly in one library": lambda clone: np.where(
+            rng.random(len(clone)) < 0.85, np.where(clone < 6, 0, 1 + clone % 2), rng.integers(0, 3, len(clone))
+        ),
+        "carriers and two others fill it": lambda clone: np.where(clone < 8, 0, 1 + clone % 2),
+    }
+    carriers = pd.DataFrame({"clone": [f"k{own:03}" for own in range(6)], "alteration": "del"})
+    lfc = np.zeros((24, 400))
+    lfc[:6, :40] = -3
+    for name, batch_of in designs.items():
+        for sd in (0, 0.3):
+            keys = {"alterations": carriers, "depth_column": "depth", "covariates": "batch"}
+            table = pd.concat(
+                cytoshift.analyse_clones(_clones_with(rng, lfc, sd, batch_of), None, "all", **keys).alterations
+                for _ in range(10)
+            )
+            real = np.tile(lfc[0] != 0, 10)
+            row = {"design": name, "sd": sd, "lfc": table["lfc"][real].mean(), **rates(real, table["significant"])}
+            yield row | {f"null p<{level}": (table["pvalue"][~real] < level).mean() for level in (0.05, 0.005)}
+
+
+def weighted_adjustment(data):
+    """Hits among all pairs of 300 clones of 3 to 40 real cells, by plain and by weighted BH.
+
+    0.5% of the pairs are knocked out, or changed twofold or fourfold either way. Five runs a row.
+    """
+    rng = np.random.default_rng(23)
+    for name in ("pbmc3k", "gasperini_k562"):
+        plain, runs = clone_data(data, name)[:8000].copy(), []
+        depth, share = plain.X.sum(1).A1, plain.X.sum(0).A1 / plain.X.sum()
+        for _ in range(5):
+            sizes = np.minimum(2 + rng.geometric(0.15, 300), 40)
+            clone = np.r_[np.repeat(np.arange(300), sizes), np.full(plain.n_obs, -1)][: plain.n_obs]
+            shape = (301, plain.n_vars)
+            fold = np.where(rng.random(shape) < 0.005, rng.choice([0, 0.25, 0.5, 2, 4], shape), 1)
+            fold[-1] = 1
+            counts, gains = plain.X.tocoo(), sparse.csr_matrix(np.maximum(fold - 1, 0))[clone].tocoo()
+            counts.data = rng.binomial(counts.data, np.minimum(fold[clone[counts.row], counts.col], 1))
+            gains.data = rng.poisson(gains.data * depth[gains.row] * share[gains.col])
+            obs = plain.obs.assign(clone=np.where(clone < 0, None, clone.astype(str)), depth=depth)
+            adata = anndata.AnnData(counts + gains, obs, plain.var)
+            table = cytoshift.compare_clones(adata, None, "all", depth_column="depth").dropna(subset="pvalue")
+            real = fold[table["clone"].astype(int), adata.var_names.get_indexer(table["gene"])] != 1
+            expected = (table["n1"] * table["mu"]).to_numpy()
+            for half in (0, 3, 10, 20):  # the expected count at which a pair has half the full weight
+                weight = expected**2 / (expected**2 + half**2)
+                called = adjust(np.minimum(table["pvalue"].to_numpy() * weight.mean() / weight, 1)) < 0.05
+                runs.append({"half weight at": half, "true hits": (called & real).sum(), **rates(real, called)})
+        for row in pd.DataFrame(runs).groupby("half weight at").mean().reset_index().to_dict("records"):
+            yield {"data": name, **row}
+
+
+if __name__ == "__main__":
+    main(__doc__, [against_sceptre, shared_response, many_clones_change, confounded_alterations, weighted_adjustment])
