@@ -24,7 +24,9 @@ if moi == "low":
     guides = guides[~guides["row"].duplicated(keep=False)]
 control = guides["target"] == "non-targeting"
 controls, targets = cells_by("guide", guides[control]), cells_by("target", guides[~control])
-of_controls = pd.MultiIndex.from_product([controls, pairs["response_id"].unique()], names=["grna_target", "response_id"])
+of_controls = pd.MultiIndex.from_product(
+    [controls, pairs["response_id"].unique()], names=["grna_target", "response_id"]
+)
 keys = {"seed": 1, "resampling_mechanism": "permutations"}
 if moi == "low":
     found = run_discovery_analysis(counts, genes, covariates, targets, pairs, moi=moi, ntc_grna_cells=controls, **keys)

@@ -38,7 +38,7 @@ def worded(text: str, kind: str) -> str:
 
 def reference_words(kind: str, cells: int, against_controls: bool) -> str:
     if not against_controls:
-        return "all other cells"
+        return "the other cells"
     return f"{cells:,} control cells" + (", which hold only control guides" if kind == "guides" else "")
 
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from cytoshift.clones.design.depth import steady_depths
 from cytoshift.clones.design.libraries import within_libraries
 from cytoshift.clones.design.membership import Membership, membership
+from cytoshift.clones.design.responders import responding_cells
 from cytoshift.clones.design.roster import Multiplicity, Roster, assign_roles
 from cytoshift.clones.design.strata import CellLayout, lay_out_cells
 from cytoshift.clones.design.totals import gene_means
@@ -34,7 +35,7 @@ class Comparison:
     kind: Kind = "clones"
     multiplicity: Multiplicity = "low"
     against_controls: bool = False
-    repairs: list[str] = field(default_factory=list)  # "libraries" and "depth", where the data called for them
+    repairs: list[str] = field(default_factory=list)  # "libraries", "depth" and "responders", as the data ask
     genes_that_moved_totals: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -121,7 +122,7 @@ def build_comparison(store: CountStore, covariates: CellCovariates, roster: Rost
     if steady:
         layout, members = arranged(steady.depth)
         repairs.append("depth")
-    return Comparison(
+    comparison = Comparison(
         layout,
         members,
         gene_means(store, layout),
@@ -134,6 +135,18 @@ def build_comparison(store: CountStore, covariates: CellCovariates, roster: Rost
         steady.genes if steady else [],
         [*roles.notes, *_left_out(roles.analysed, depth, layout)],
     )
+    if roster.kind == "guides" and roles.multiplicity == "low" and not roles.against_controls and not published:
+        return _without_responders(store, comparison)
+    return comparison
+
+
+def _without_responders(store: CountStore, comparison: Comparison) -> Comparison:
+    cells = responding_cells(store, comparison.layout, comparison.sets.only(comparison.units))
+    if not cells.any():
+        return comparison
+    note = f"{cells.sum():,} cells hold guides that change many genes, so no other guide was compared with them."
+    comparison = replace(comparison, repairs=[*comparison.repairs, "responders"], notes=[*comparison.notes, note])
+    return comparison.without_reference_cells(cells)
 
 
 def _layout(store: CountStore, covariates: CellCovariates, depth: np.ndarray, reference: np.ndarray) -> CellLayout:

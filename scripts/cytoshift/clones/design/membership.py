@@ -29,6 +29,9 @@ class Membership(NamedTuple):
     def first(self, sets: int) -> "Membership":
         return Membership(self.start[: sets + 1], self.cell[: self.start[sets]])
 
+    def only(self, chosen: np.ndarray) -> "Membership":
+        return Membership(np.r_[0, np.cumsum(self.sizes[chosen])], self.cell[chosen[self.owner]])
+
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each set's total of a value that every cell has."""
         return np.diff(np.r_[0, np.cumsum(values[self.cell])][self.start])

@@ -135,7 +135,7 @@ def _repairs_in_words(comparison: Comparison, inputs: CloneInputs) -> list[str]:
         )
     if "depth" in comparison.repairs:
         genes = inputs.matrix.genes["symbol"][comparison.genes_that_moved_totals]
-        which = f"genes such as {examples(genes.unique())}" if len(genes) else "many genes"
+        which = f"genes such as {', '.join(genes.unique())}" if len(genes) else "many genes"
         said.append(
             f"Changes in {which} moved the cells' totals in some {noun}s, so sequencing depth there is measured from "
             "the unchanged majority of genes."

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 FEWEST_CLONES = 10
-# Unequal clones estimate tau^2 less well than their number suggests, and log ratios of counts are not quite normal.
-_DEGREES_PER_CLONE = 0.7
+_DEGREES_PER_CLONE = 0.7  # unequal clones estimate tau^2 less well than their number suggests
+_MOST_DEGREES = 150  # log ratios of counts are not quite normal, however many there are
 
 
 class CloneMeans(NamedTuple):
@@ -37,7 +37,8 @@ def deviates_among_clones(means: CloneMeans, typical: np.ndarray, gene: np.ndarr
     at = gene * typical.shape[1] + clone
     rest = _spread(terms.sum(2).take(gene, axis=1) - terms.reshape(len(terms), -1).take(at, axis=1))
     variance = means.variance.take(at) + rest.noise + rest.tau2 * (1 + 1 / rest.size)
-    t, df = (means.log_ratio.take(at) - rest.mean) / np.sqrt(variance), _DEGREES_PER_CLONE * (rest.size - 1)
+    t = (means.log_ratio.take(at) - rest.mean) / np.sqrt(variance)
+    df = 1 / (1 / (_DEGREES_PER_CLONE * (rest.size - 1)) + 1 / _MOST_DEGREES)
     # Wallace's normal equivalent of t, which is ten times faster than its exact tail.
     return np.copysign((8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t * t / df)), t)
 

@@ -33,7 +33,7 @@ class _Poll(NamedTuple):
 class ChangedClones:
     def __init__(self, comparison: Comparison, min_n: int) -> None:
         layout, clones = comparison.layout, comparison.sets
-        self.comparison = comparison
+        self.comparison, self.against_all = comparison, layout.reference.all()
         units = comparison.units
         self.exclusive = np.bincount(clones.cell, units[clones.owner], len(layout.depth)) == 1
         voting = (
@@ -72,7 +72,7 @@ class ChangedClones:
     def _apart(self, means: CloneMeans, poll: _Poll) -> np.ndarray:
         level, votes = means.log_ratio, poll.vote / (means.variance + _VOTE_SD**2)
         rest = 1 - poll.share.sum()
-        if rest > 0.05 and not self.comparison.against_controls:
+        if rest > 0.05 and self.against_all:
             # The cells in no clone vote by their number. Their level is what brings the mean ratio to one.
             theirs = np.log(np.maximum(1 - np.exp(level) @ poll.share, 1e-3) / rest)
             level, votes = np.c_[level, theirs], np.c_[votes, votes.sum(1) * rest / (1 - rest)]

@@ -10,9 +10,9 @@ import numpy as np
 from cytoshift.clones.test.between import FEWEST_CLONES, CloneMeans, inherited_variance
 
 FEWEST_CONTROLS = 8
-_CLEAR_GAIN = 5.0  # in log likelihood
+_CLEAR_GAIN = 10.0  # in log likelihood
 _SEPARATION = 3.0  # the least distance of a changed group, in SDs of a typical clone
-_TYPICAL_FROM = 0.5
+_TYPICAL_FROM = 0.2  # a doubtful clone stays, as cutting off the tails would narrow the spread
 _STEPS, _STEPS_TO_SHOW_PROMISE = 10, 2
 
 
@@ -52,7 +52,7 @@ def _majority(means: CloneMeans) -> np.ndarray:
         total = density.sum(0)
         belongs, gain = density / total, np.log(total).sum(1) - plain
         if step == _STEPS_TO_SHOW_PROMISE:
-            kept = gain > _CLEAR_GAIN / 3
+            kept = gain > _CLEAR_GAIN / 5
             genes, d, v, noise, plain, gain = (own[kept] for own in (genes, d, v, noise, plain, gain))
             belongs, weight = belongs[:, kept], weight[:, kept]
 

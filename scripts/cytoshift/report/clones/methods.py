@@ -9,6 +9,7 @@ from cytoshift.results.clones import CloneFacts, CloneResult, reference_words, w
 _REPAIRS = {
     "libraries": "Clones were compared within sequencing libraries.",
     "depth": "Where changed genes had moved a clone's total counts, its depth was taken from a robust mean over genes.",
+    "responders": "Cells whose guides changed many genes were left out of those compared with.",
 }
 
 

@@ -36,12 +36,12 @@ def _consequence(result: CloneResult, hits: MainHits, row: pd.Series) -> str:
             "several guides show."
         )
     if hits.of_alterations:
-        return "The hits below allow for that, as they take clones as the replicates. Those of single clones do not."
+        return "The test of alterations allows for that, as clones are its replicates. Hits of single clones do not."
     if hits.column != "p_adjusted_between":
         return "There are too few clones to allow for that, so a hit cannot be put down to a clone's alteration."
     if row["verdict_between"] == "inflated":
-        return "The hits below are those that stand out among clones, but even that test finds too much here."
-    return "The hits below allow for that: they are those that stand out among clones too."
+        return "So a change counts only if it stands out among clones, but even that test finds too much here."
+    return "So a change counts as significant only if it stands out among clones too."
 
 
 def _figure(row: pd.Series) -> str:

@@ -72,9 +72,10 @@ def _conclusion(result: CloneResult, hits: MainHits) -> list[str]:
         how = "With each target's guides pooled" if facts["kind"] == "guides" else "With clones as the replicates"
         return [f"{how}, {hits.found:,} of {tested} changed significantly.{where}", *_by_alteration(result)]
     if hits.column == "p_adjusted_between":
+        found = f"{hits.found:,}" if hits.found else "None"
         return [
-            f"In {hits.found:,} of {tested}, the clone differs significantly more than clones usually do.{where}",
-            f"{counted(by_cell, 'pair')} differ from the other cells (p_adjusted), which inheritance alone can cause.",
+            f"{found} of {tested} changed by significantly more than clones usually differ.{where}",
+            f"Against the other cells alone, {by_cell:,} did, which inherited differences are enough to cause.",
         ]
     directions = f": {calls['down']:,} lower and {calls['up']:,} higher" if hits.found else ""
     said = [f"{hits.found:,} of {tested} changed significantly{directions}.{where}"]
@@ -96,7 +97,7 @@ def _by_alteration(result: CloneResult) -> list[str]:
     said = [f"{len(named):,} of {counted(len(table), noun)} changed at least one gene: {listing(named)}."]
     if "rests_on_one" in table and (doubtful := int(table["rests_on_one"].sum())):
         said.append(
-            f"In {doubtful:,} of the hits, the evidence comes from a single guide (rests_on_one). "
+            f"In {doubtful:,} of the hits, the evidence comes from a single guide. "
             "That guide may have acted on something other than its target, or the others may have failed."
         )
     return said
@@ -170,7 +171,7 @@ def _cell_types(types: TypeResult, leading: pd.DataFrame, facts: CloneFacts) -> 
         said.append(f"Among the strongest hits, the {noun}s' fates explain {'; '.join(reasons)}.")
     said.append(
         f"Among cells of the same type, {counted(own['found_adjusted'], 'pair')} changed over all types together, and "
-        f"{own['found_within']:,} within single types ({BY_TYPE.file})."
+        f"{own['found_within']:,} within single types (all are in {BY_TYPE.file})."
     )
     if own["untyped_cells"]:
         said.append(f"{counted(own['untyped_cells'], 'cell')} had no type, and took no part in those tests.")
