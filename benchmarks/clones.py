@@ -44,17 +44,31 @@ def with_batch_effect(adata, rng):
     return anndata.AnnData(counts.tocsr(), adata.obs.assign(batch=np.where(second, "b", "a")), adata.var)
 
 
+def with_gradient(adata, rng):
+    """Along a numeric covariate, each gene keeps less and less of its counts, down to a random 30 to 100%."""
+    score, counts = rng.random(adata.n_obs), adata.X.tocoo()
+    counts.data = rng.binomial(counts.data, rng.uniform(0.3, 1, adata.n_vars)[counts.col] ** score[counts.row])
+    return anndata.AnnData(counts.tocsr(), adata.obs.assign(score=score), adata.var)
+
+
+def ways_to_draw(plain, rng):
+    """Each way's name, its counts with their covariates, and each cell's weight."""
+    depth = totals(plain, 1).clip(1).astype(float)
+    yield "uniform", plain, np.ones(len(depth))
+    yield "by depth", plain, depth
+    yield "by 1/depth", plain, 1 / depth
+    batched = with_batch_effect(plain, rng)
+    yield "in one batch", batched, (batched.obs["batch"] == "b").to_numpy(float)
+    graded = with_gradient(plain, rng)
+    yield "by a numeric covariate", graded, np.exp(3 * graded.obs["score"].to_numpy())
+
+
 def nulls(data):
     """Random sets of real cells, 200,000 pairs a run and two runs a row. The last column is for mu >= 1.5."""
     rng = np.random.default_rng(1)
     for name in REAL:
-        plain = clone_data(data, name)
-        for draw, power in (("uniform", 0), ("by depth", 1), ("by 1/depth", -1), ("in one batch", 0)):
-            adata = with_batch_effect(plain, rng) if draw == "in one batch" else plain
-            weight = totals(adata, 1).clip(1).astype(float) ** power * (
-                adata.obs["batch"] == "b" if "batch" in adata.obs else 1
-            )
-            weight = np.asarray(weight / weight.sum())
+        for draw, adata, weights in ways_to_draw(clone_data(data, name), rng):
+            weight = weights / weights.sum()
             clones = NULL_PAIRS // (totals(adata, 0) >= 0.05 * adata.n_obs).sum() + 1
             for smallest, largest in ((2, 30), (100, min(2000, adata.n_obs // 4))):
                 runs = []

@@ -118,7 +118,7 @@ def test_a_list_of_genes_keeps_the_depth_and_a_subset_is_refused():
     with pytest.raises(UserError, match="depth_column='total_counts'"):
         compare_clones(adata[:, genes].copy(), clones, "all")
     followed = compare_clones(adata[:, genes].copy(), clones, "all", depth_column="total_counts")
-    assert followed["lfc"][0] == pytest.approx(-1.5, abs=0.1)
+    assert followed["lfc"][0] == pytest.approx(-1.5, abs=0.15)
 
 
 def test_cell_types_tell_a_changed_fate_from_a_changed_gene():

@@ -42,9 +42,9 @@ def test_a_target_is_its_guides_cells_against_pure_controls(small):
 
 
 def test_pairs_and_controls_may_name_targets(small):
-    targets = pd.concat([TARGETS, pd.DataFrame({"guide": ["NT1", "NT2", "NT3"], "target": "none"})])
+    targets = pd.concat([TARGETS, pd.DataFrame({"guide": ["NT1", "NT2", "NT3"], "target": "scrambled"})])
     pairs = pd.DataFrame({"target": ["B", "A", "a2"], "gene": ["g1", "g0", "g0"]})
-    analysis = analyse_clones(*small, pairs, controls="none", **KEYS | {"alterations": targets})
+    analysis = analyse_clones(*small, pairs, controls="scrambled", **KEYS | {"alterations": targets})
     assert list(analysis.results["n1"]) == [100, 150, 50]
     assert set(analysis.results["n0"]) == {150}
     assert analysis.alterations[["alteration", "gene"]].to_numpy().tolist() == [["A", "g0"], ["B", "g1"]]
@@ -99,7 +99,7 @@ def test_a_shared_response_trips_no_check(controls, first_check):
 
 
 def test_control_clones_that_differ_are_inflated_and_the_summary_leads_with_the_test_among_clones():
-    experiment = simulate_experiment(cells=1500, genes=600, n_clones=40, clone_sd=0.3, genes_per_lfc=0, null_genes=40)
+    experiment = simulate_experiment(cells=1500, genes=600, n_clones=40, clone_sd=0.3, genes_per_lfc=1, null_genes=40)
     analysis = analyse_clones(*experiment, controls=["clone0*", "clone1*"])
     assert verdicts(analysis)["control clones"] == "inflated"
     assert verdicts(analysis)["random cell sets"] == "passed"

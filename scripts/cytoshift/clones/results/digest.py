@@ -63,7 +63,9 @@ class Digest:
         sizes, depths = comparison.clones.sizes, comparison.clones.sums(comparison.layout.depth)
         clones = {"clone": labels.clones, "control": comparison.control, "cells": sizes}
         shown = [*labels.headers.values(), "symbol", "lfc", "pvalue", "p_adjusted", "significant", "distance"]
-        hits = [top_alterations[top_alterations["significant"].astype(bool)], between, top[top["significant"]]]
+        hits = [between, top[top["significant"]]]
+        if comparison.pools_targets:
+            hits.insert(0, top_alterations[top_alterations["significant"]])
         cells = cells_of_hits(self.experiment, labels, hits, self.rng)
         return CloneResult(
             top=top.drop(columns=[*_INDICES, "_sampled"]),
