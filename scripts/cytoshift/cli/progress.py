@@ -45,6 +45,7 @@ class Progress:
         self.log, self.shown = log, shown
         self.running: dict[int, Job] = {}
         self.failed: list[Job] = []
+        self.scheduler_said: list[str] = []
         self.errors: list[str] = []
         self.done = self.total = 0
         self._seen_rules: set[str] = set()
@@ -103,8 +104,8 @@ class Progress:
             self._note_job("FAILED", self.failed[-1])
             if fields["rule_msg"]:
                 self.note(fields["rule_msg"])
-                self.errors.append(fields["rule_msg"])
-        elif record.levelno >= logging.WARNING and fields.get("exception") != "RuleException":
+                self.scheduler_said.append(fields["rule_msg"])
+        elif record.levelno >= logging.WARNING:
             self.note(record.getMessage())
             if record.levelno >= logging.ERROR:
                 self.errors.append(record.getMessage())

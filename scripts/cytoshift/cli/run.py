@@ -186,6 +186,6 @@ def _failures(progress: Progress) -> str:
         if not text.endswith(f"{FINISHED}\n"):  # a retry may have succeeded
             causes.setdefault(text.partition("\nERROR: ")[2].partition("\nTraceback")[0].strip() or _NO_MESSAGE, log)
     explained = [f"Error: {cause}\nLog: {log}" for cause, log in causes.items()]
-    if not causes or _NO_MESSAGE in causes:
-        explained += dict.fromkeys(progress.errors)
-    return "\n".join(explained)
+    if _NO_MESSAGE in causes:
+        explained += dict.fromkeys(progress.scheduler_said or progress.errors)
+    return "\n".join(explained or dict.fromkeys(progress.errors))
