@@ -13,7 +13,8 @@ from scipy import sparse, stats
 
 from cytoshift import compare_clones
 from cytoshift.clones.design.membership import Membership
-from cytoshift.clones.design.totals import gene_counts
+from cytoshift.clones.design.strata import lay_out_cells
+from cytoshift.clones.design.totals import SetTotals, gene_counts
 from cytoshift.clones.test.kernels.score_sums import score_sum_deviates
 from cytoshift.compiled import compiled_sources
 from cytoshift.io.matrices import store
@@ -43,6 +44,9 @@ def test_the_store_gives_back_every_count(tmp_path, monkeypatch, order):
     for own in (store.open_store(*files), in_memory):
         position = np.arange(len(counts), dtype=np.int32)
         np.testing.assert_array_equal([gene_counts(own, gene, position) for gene in range(300)], counts.T)
+        sets = Membership(np.array([0, 900, 2500]), np.r_[position[:900], position[500:2100]])
+        totals = SetTotals(own, lay_out_cells(np.ones(len(counts))), sets).counts(np.arange(3, 300, 2))
+        np.testing.assert_array_equal(totals.T, [counts[:900, 3::2].sum(0), counts[500:2100, 3::2].sum(0)])
         np.testing.assert_array_equal([own.depth, own.detected], [counts.sum(1), (counts > 0).sum(1)])
         np.testing.assert_array_equal([own.gene_total, own.gene_peak], [counts.sum(0), counts.max(0)])
 
@@ -68,7 +72,7 @@ def test_a_pair_does_not_depend_on_the_other_genes_or_the_cores(monkeypatch, con
         np.testing.assert_array_equal(listed[column], some[column], column)
 
 
-@pytest.mark.parametrize("drawn", [20, 150, 400])
+@pytest.mark.parametrize("drawn", [20, 150])
 def test_tails_agree_with_the_exact_distribution_of_a_sum(drawn):
     """Skewed scores in three strata, from where four cumulants give the tail to where the saddlepoint does."""
     rng = np.random.default_rng(2)

@@ -14,9 +14,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, extending, types
 from numba.core.typeconv import Conversion
-from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 from cytoshift.compiled import inline_kernel
 
@@ -27,6 +27,8 @@ Mask: TypeAlias = Any
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
 _CACHE_LINE = 64
+# A function under this takes numba's types, and gives the code for a call without its first argument.
+_intrinsic: Any = extending.intrinsic
 
 
 def lane_array(*shape: int, dtype: type = np.float64) -> np.ndarray:
@@ -109,18 +111,18 @@ def _define_operations() -> None:
 _define_operations()
 
 
-@intrinsic
+@_intrinsic
 def spread(typing: Any, number: Any) -> Any:
     """One number in every lane."""
     return _lanes(_lanes), lambda context, builder, _, values: values[0]
 
 
-@intrinsic
+@_intrinsic
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return _lanes(_mask, _lanes, _lanes), lambda context, builder, _, values: builder.select(*values)
 
 
-@intrinsic
+@_intrinsic
 def any_of(typing: Any, mask: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return cgutils.is_not_null(builder, builder.bitcast(values[0], ir.IntType(LANES)))
@@ -128,14 +130,14 @@ def any_of(typing: Any, mask: Any) -> Any:
     return types.boolean(_mask), build
 
 
-@intrinsic
+@_intrinsic
 def in_lane(typing: Any, values: Any, lane: Any) -> Any:
     """One lane's number, or its truth in a mask."""
     result = types.boolean if values == _mask else types.float64
     return result(values, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, where the index leaves only the axis of lanes."""
 
@@ -149,7 +151,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return _lanes(array, index), build
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """`array[index] = lanes`. An array of integers gets the whole part."""
 
@@ -170,8 +172,8 @@ def add(array: np.ndarray, index: Any, lanes: Lanes) -> None:
 def _row(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
     """The address and the LLVM type of an array's row of lanes."""
     array_type, index_type = signature.args[:2]
-    if isinstance(index_type, types.BaseTuple):
-        given = list(zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True))
+    if isinstance(index_type, types.Tuple | types.UniTuple):
+        given = list(zip(cgutils.unpack_tuple(builder, values[1]), index_type.types, strict=True))
     else:
         given = [(values[1], index_type)]
     if array_type.layout != "C" or array_type.ndim != len(given) + 1:

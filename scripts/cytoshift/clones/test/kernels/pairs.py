@@ -23,6 +23,14 @@ FIELDS = ("total", "rest_total", "fold", "information", "asymmetry", "pearson", 
 _TOTAL, _REST_TOTAL, _FOLD, _INFORMATION, _ASYMMETRY, _PEARSON, _EXPOSURE, _EDGE, _Z, _FLOOR = range(len(FIELDS))
 
 
+class _Tiles(NamedTuple):
+    """The work, by tile and lane."""
+
+    genes: np.ndarray  # rows of the offsets, or NO_GENE
+    thetas: np.ndarray
+    pairs: np.ndarray  # tiles x clones x lanes: a pair's place among the results, or -1
+
+
 class _Scratch(NamedTuple):
     tile: np.ndarray
     model: NullModel
@@ -30,6 +38,7 @@ class _Scratch(NamedTuple):
     runs: Runs
     scores: Scores
     pool: Pool
+    fit: np.ndarray  # FIELDS, for the clone at hand
 
 
 def fit_genes(
@@ -51,18 +60,17 @@ def fit_genes(
     # Genes that are only counted go last, so that they leave few lanes idle in the tiles that are fitted.
     place = np.argsort(np.argsort(np.isnan(thetas), kind="stable"))
     tile, lane = np.divmod(place, LANES)
-    tiles, number = math.ceil(len(genes) / LANES), len(clones.sizes)
-    tile_genes, tile_thetas = np.full((tiles, LANES), NO_GENE), np.full((tiles, LANES), np.nan)
-    tile_genes[tile, lane], tile_thetas[tile, lane] = genes, thetas
-    pair_place = np.repeat(tile * number * LANES + lane, np.diff(pair_start)) + pair_clone * LANES
-    wanted = np.zeros((tiles, number, LANES), np.int8)
-    wanted.ravel()[pair_place] = 1
+    tiles = _empty_tiles(math.ceil(len(genes) / LANES), len(clones.sizes))
+    tiles.genes[tile, lane], tiles.thetas[tile, lane] = genes, thetas
+    pair_place = np.repeat(tile * len(clones.sizes) * LANES + lane, np.diff(pair_start)) + pair_clone * LANES
+    tiles.pairs.ravel()[pair_place] = np.arange(len(pair_clone))
 
-    fits, means = np.empty((len(FIELDS), *wanted.shape)), np.empty((2, *wanted.shape))
-    scratch = _scratch(layout)
-    _fit_tiles(words, offsets, tile_genes, tile_thetas, wanted, layout, clones, permute, scratch, fits, means)
+    fits, means = np.empty((len(FIELDS), len(pair_clone))), np.empty((2, *tiles.pairs.shape))
+    _fit_tiles(words, offsets, tiles, layout, clones, permute, _scratch(layout), fits, means)
     clone_means[:] = means.transpose(0, 1, 3, 2)[:, tile, lane]
-    return fits.reshape(len(FIELDS), wanted.size).take(pair_place, axis=1)
+    if np.count_nonzero(tiles.pairs >= 0) < len(pair_clone):  # a repeated pair was fitted once
+        return fits[:, tiles.pairs.ravel()[pair_place]]
+    return fits
 
 
 class NullFit(NamedTuple):
@@ -75,14 +83,17 @@ class NullFit(NamedTuple):
 
 def fit_null(counts: CountStore, gene: int, theta: float, layout: CellLayout) -> NullFit:
     words, offsets, (row,) = counts.read(np.array([gene]))
-    genes = np.full((1, LANES), NO_GENE)
-    genes[0, 0] = row
-    thetas, scratch = np.full((1, LANES), float(theta)), _scratch(layout)
+    tiles, scratch = _empty_tiles(1, clones=0), _scratch(layout)
+    tiles.genes[0, 0], tiles.thetas[0, 0] = row, theta
     no_clones = Membership(np.zeros(1, np.int64), np.empty(0, np.int32))
-    wanted, nothing = lane_array(1, 0, dtype=np.int8), lane_array(0, 1, 0)
-    _fit_tiles(words, offsets, genes, thetas, wanted, layout, no_clones, True, scratch, nothing, nothing)
-    own = scratch.tile[:, :, 0].astype(float)
+    _fit_tiles(words, offsets, tiles, layout, no_clones, True, scratch, np.empty((0, 0)), np.empty((2, 1, 0, LANES)))
+    own = scratch.tile[:-1, :, 0].astype(float)
     return NullFit(own[:, COUNT], own[:, MEAN], scratch.scores.of_cell[:, 0].astype(int))
+
+
+def _empty_tiles(number: int, clones: int) -> _Tiles:
+    shape = (number, LANES)
+    return _Tiles(np.full(shape, NO_GENE), np.full(shape, np.nan), np.full((number, clones, LANES), -1, np.int32))
 
 
 def _scratch(layout: CellLayout) -> _Scratch:
@@ -94,6 +105,7 @@ def _scratch(layout: CellLayout) -> _Scratch:
         runs=empty_runs(layout),
         scores=scores,
         pool=empty_pool(scores),
+        fit=lane_array(len(FIELDS)),
     )
 
 
@@ -101,9 +113,7 @@ def _scratch(layout: CellLayout) -> _Scratch:
 def _fit_tiles(
     words: np.ndarray,
     offsets: np.ndarray,
-    genes: np.ndarray,
-    thetas: np.ndarray,
-    wanted: np.ndarray,
+    tiles: _Tiles,
     layout: CellLayout,
     clones: Membership,
     permute: bool,
@@ -111,12 +121,13 @@ def _fit_tiles(
     fits: np.ndarray,
     means: np.ndarray,
 ) -> None:
-    """`genes` and `thetas` are tiles x lanes. `wanted`, and each row of the results, are tiles x clones x lanes."""
-    tile, model, reference, runs, scores, pool = scratch
-    for number in range(len(genes)):
-        load_genes(words, offsets, genes[number], layout, tile)
-        fitted = load(thetas, number) > 0.0
-        theta = where(fitted, load(thetas, number), 1.0)
+    """`fits` is FIELDS x pairs, and `means` 2 x tiles x clones x lanes."""
+    _, model, reference, runs, scores, pool, fit = scratch
+    tile = scratch.tile[:-1]
+    for number in range(len(tiles.genes)):
+        load_genes(words, offsets, tiles.genes[number], layout, scratch.tile)
+        fitted = load(tiles.thetas, number) > 0.0
+        theta = where(fitted, load(tiles.thetas, number), 1.0)
         pearson = count_step = spread(0.0)
         if any_of(fitted):
             fit_means(tile, theta, layout.numeric, model)
@@ -133,27 +144,34 @@ def _fit_tiles(
             total, inside, log_ratio, variance = _clone_mean(tile, cells, scores.is_reference, theta)
             store(means, (0, number, clone), where(fitted, log_ratio, np.nan))
             store(means, (1, number, clone), variance * dispersion)
-            active = load(wanted, (number, clone)) > 0.0
-            if not any_of(active):
+            wanted = load(tiles.pairs, (number, clone)) > -1.0
+            if not any_of(wanted):
                 continue
-            store(fits, (_TOTAL, number, clone), total)
-            store(fits, (_REST_TOTAL, number, clone), reference_total - inside)
-            for field in range(_FOLD, len(fits)):
-                store(fits, (field, number, clone), np.nan)
-            if not any_of(active & fitted):
-                continue
+            for field in range(len(fit)):
+                store(fit, field, np.nan)
+            store(fit, _TOTAL, total)
+            store(fit, _REST_TOTAL, reference_total - inside)
 
-            groups, fold, edge, comparable = start_fit(tile, cells, layout, reference, runs)
-            active = active & fitted & comparable
-            fold, information, asymmetry, change, exposure = finish_fit(
-                tile, cells, theta, reference, runs, groups, fold, edge == 0.0, active
-            )
-            # In the order of FIELDS.
-            for field, values in enumerate((fold, information, asymmetry, pearson + change, exposure, edge), _FOLD):
-                store(fits, (field, number, clone), where(active, values, np.nan))
-            if permute:
-                z, floor = fits[_Z, number, clone], fits[_FLOOR, number, clone]
-                permutation_test(cells, scores, count_step, edge < 0.0, active, pool, z, floor)
+            if any_of(wanted & fitted):
+                groups, fold, edge, comparable = start_fit(tile, cells, layout, reference, runs)
+                active = wanted & fitted & comparable
+                fold, information, asymmetry, change, exposure = finish_fit(
+                    tile, cells, theta, reference, runs, groups, fold, edge == 0.0, active
+                )
+                store(fit, _FOLD, where(active, fold, np.nan))
+                store(fit, _INFORMATION, information)
+                store(fit, _ASYMMETRY, asymmetry)
+                store(fit, _PEARSON, pearson + change)
+                store(fit, _EXPOSURE, where(active, exposure, np.nan))
+                store(fit, _EDGE, where(active, edge, np.nan))
+                if permute:
+                    permutation_test(cells, scores, count_step, edge < 0.0, active, pool, fit[_Z], fit[_FLOOR])
+
+            for lane in range(LANES):
+                pair = tiles.pairs[number, clone, lane]
+                if pair >= 0:
+                    for field in range(len(fit)):
+                        fits[field, pair] = fit[field, lane]
 
 
 @inner_kernel

@@ -45,8 +45,11 @@ def in_runs_of_sets(layout: CellLayout, sets: Membership) -> tuple[CellLayout, M
 
 
 def empty_tile(layout: CellLayout) -> np.ndarray:
-    """Single precision holds every count exactly. All arithmetic is in double precision."""
-    return lane_array(len(layout.depth), 2, dtype=np.float32)
+    """Single precision holds every count exactly. All arithmetic is in double precision.
+
+    A last row takes the counts of the cells that are left out, at -1, which is faster than telling them apart.
+    """
+    return lane_array(len(layout.depth) + 1, 2, dtype=np.float32)
 
 
 def grouped_cells(layout: CellLayout, chosen: np.ndarray) -> GroupedCells:
@@ -58,7 +61,7 @@ def grouped_cells(layout: CellLayout, chosen: np.ndarray) -> GroupedCells:
 def load_genes(words: np.ndarray, offsets: np.ndarray, genes: np.ndarray, layout: CellLayout, tile: np.ndarray) -> None:
     """Fills the tile with a gene for each lane, or NO_GENE. The means start as the depths."""
     position, depth = layout.position, layout.depth
-    for cell in range(len(tile)):
+    for cell in range(len(depth)):
         store(tile, (cell, COUNT), 0.0)
         store(tile, (cell, MEAN), depth[cell])
     # Slab by slab, as a slab's cells fit in the processor's cache.
@@ -70,5 +73,4 @@ def load_genes(words: np.ndarray, offsets: np.ndarray, genes: np.ndarray, layout
             at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
             while at < stop:
                 cell, count, at = read_entry(words, at)
-                if position[cell] >= 0:
-                    tile[position[cell], COUNT, lane] += np.float32(count)
+                tile[position[cell], COUNT, lane] += np.float32(count)
