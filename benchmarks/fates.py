@@ -166,6 +166,19 @@ def alterations(data):
             yield design | {"replicates": kind.replace("guides", "cells"), **pd.DataFrame(own).mean()}
 
 
+def large_carriers(data):
+    """No alteration changes fates, but the carriers are clones of 60 to 300 cells, and the others of 3 to 10."""
+    for inheritance, others in ((0.02, 30), (0.3, 30), (0.02, 200), (0.3, 200)):
+        tables = []
+        for seed in range(60):
+            keys = {"samples": 1, "sample_sd": 0, "biased": 0, "inheritance": inheritance}
+            large = simulate_fates(seed, n_clones=12, clones_per_alteration=6, clone_size=[60, 300], **keys)
+            small = simulate_fates(seed + 1000, n_clones=others, clone_size=[3, 10], **keys).cells
+            cells = pd.concat([large.cells, small.assign(clone="small " + small["clone"])]).drop(columns="cell")
+            tables.append(analyse_fates(cells, alterations=large.alterations).alterations)
+        yield {"inheritance": inheritance, "other clones": others, **_rates(tables)}
+
+
 def scale(data):
     """A million cells, 50,000 clones and 50 types, in 20 samples. Run it alone, for the memory's sake."""
     rng = np.random.default_rng(3)
@@ -179,4 +192,4 @@ def scale(data):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    main(__doc__, [null, power, bystanders, alterations, scale])
+    main(__doc__, [null, power, bystanders, alterations, large_carriers, scale])

@@ -134,6 +134,13 @@ def test_the_alteration_test_is_near_the_exact_permutation_of_clones():
     assert exact / 1.6 < pvalue < exact * 1.6
 
 
+def test_large_carriers_do_not_seem_to_avoid_a_type_that_nearly_every_clone_lacks():
+    counts = {("s", f"large{n}"): (50 + n, 50, 0) for n in range(6)} | {("s", "rare"): (1, 1, 1)}
+    counts |= {("s", f"small{n}"): (2 + n % 3, 3, 0) for n in range(30)}
+    carriers = pd.DataFrame({"clone": [f"large{n}" for n in range(6)], "alteration": "grows"})
+    assert not cytoshift.analyse_fates(cells_from(counts), alterations=carriers).alterations["significant"].any()
+
+
 def test_controls_that_differ_among_themselves_fail_their_check():
     study = cytoshift.simulate_fates(n_clones=10, control_clones=60, inheritance=0.5)
     with pytest.warns(UserWarning, match="controls against each other"):

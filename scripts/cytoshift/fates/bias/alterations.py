@@ -1,9 +1,9 @@
 """Tests an alteration that several clones carry, with the clones as the replicates.
 
 Sister cells share their fate, so a clone of n cells says less than n cells do. With a correlation rho between
-sisters, it is worth n / (1 + (n - 1) rho) cells. Each clone's excess of a type is weighted so, and the carriers' sum
-is compared with that of other clones of like size from the same sample. The weights only add power: the permutation
-holds whatever rho is.
+sisters, its count of a type has 1 + (n - 1) rho times the variance. Each clone's excess of a type is scaled so that
+small and large clones vary alike, and the carriers' sum is compared with that of other clones of like size from the
+same sample.
 """
 
 from typing import NamedTuple
@@ -55,9 +55,12 @@ def clone_level_tests(
     in_order = placed[np.argsort(layout.position[placed])]
     carries = tally(sets, in_order, len(size))
 
-    excess = (weight * (observed - expected))[in_order]
+    per_cell = 1 / np.maximum(size, 1)[:, None]
+    excess = (observed - expected) * np.sqrt(weight * per_cell)
     scores = np.rint((excess - excess.min(0)) / np.maximum(np.ptp(excess, axis=0), 1e-12) * (BINS - 1)).astype(int)
-    z = np.column_stack([score_sum_deviates(own, sets, layout.stratum, layout.reference) for own in scores.T])
+    z = np.column_stack([score_sum_deviates(own, sets, layout.stratum, layout.reference) for own in scores[in_order].T])
+    most = _normal_deviates(excess, variance * per_cell, carries, compared_with)
+    z = np.clip(z, -most, most)
     z[sets.sizes < FEWEST_CARRIERS] = np.nan
     z[(carries @ (observed + expected)) == 0] = np.nan
     estimate, se = _weighted_odds_ratios(clones, cells, carries, compared_with, weight)
@@ -81,7 +84,25 @@ def _sister_correlation(excess: np.ndarray, variance: np.ndarray, size: np.ndarr
     pairs = (size * (size - 1.0))[several, None]
     shared = ((excess**2 - variance)[several] / pairs).sum(0)
     possible = (variance[several] / size[several, None]).sum(0)
-    return np.clip(shared / np.maximum(possible, 1e-12), 0, 1)
+    # A rare type shows its own correlation poorly, so none is taken to be below that of all types together.
+    together = shared.sum() / max(possible.sum(), 1e-12)
+    return np.clip(np.maximum(shared / np.maximum(possible, 1e-12), together), 0, 1)
+
+
+def _normal_deviates(
+    excess: np.ndarray, variance: np.ndarray, carries: sparse.csr_array, compared_with: np.ndarray
+) -> np.ndarray:
+    """The distance of the carriers' mean from the others', in standard errors.
+
+    Of the clones that lack a rare type, the largest fall shortest. A permutation sees only that order, so by itself
+    it would call an alteration that makes clones large, however small their shortfall.
+    """
+    own = np.maximum(carries.sum(1), 1)[:, None]
+    compared = carries * compared_with
+    rest = np.maximum(compared_with.sum() - compared.sum(1), 1)[:, None]
+    difference = carries @ excess / own - (compared_with @ excess - compared @ excess) / rest
+    spread = carries @ variance / own**2 + (compared_with @ variance - compared @ variance) / rest**2
+    return np.abs(difference) / np.sqrt(np.maximum(spread, 1e-12))
 
 
 def _weighted_odds_ratios(
