@@ -120,11 +120,14 @@ def celltag(data):
 
 def scale(data):
     """A million cells in 50,000 clones. Run it alone, for the memory's sake."""
-    for replicates, formula in ((3, "~ condition"), (25, PAIRED)):
-        cells = simulate_clone_sizes(n_clones=50_000, replicates=replicates, cells_per_clone=5.7 / replicates).cells
+    rng = np.random.default_rng(3)
+    clone = pd.Series(rng.choice(50_000, 10**6, p=rng.dirichlet(np.full(50_000, 1.0)))).astype(str)
+    for days, donors, formula in ((2, 3, "~ day"), (8, 6, "~ day + (1 | donor)")):
+        day, donor = (pd.Series(rng.integers(count, size=10**6)).astype(str) for count in (days, donors))
+        cells = pd.DataFrame({"clone": clone, "sample": day + "_" + donor, "day": "d" + day, "donor": donor})
         seconds, _ = timed(analyse_clone_sizes, cells, formula=formula)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        yield {"cells": len(cells), "samples": 2 * replicates, "CPU seconds": seconds, "peak GB": peak}
+        yield {"days": days, "donors": donors, "CPU seconds": seconds, "peak GB": peak}
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ def test_a_run_gives_the_tables_of_the_python_functions(tmp_path):
         assert list(written["pvalue"]) == pytest.approx(list(table["pvalue"]), rel=1e-4, nan_ok=True)
     summary = (outdir / "summary.txt").read_text()
     assert "WARNING: There are no replicates" in summary and "With clones as the replicates" in summary
+    assert (outdir / "figures/fates.map.svg").exists() and (outdir / "figures/expansion.shares.svg").exists()
     assert api.load_results(outdir).fates.facts == fates.facts
 
 
@@ -74,3 +75,4 @@ def test_results_with_nothing_tested_can_be_told_and_drawn():
     fates, expansion = api.analyse_fates(cells), api.analyse_clone_sizes(cells, formula="~ day")
     assert fates_answer(fates).findings[0].startswith("No clone could be tested")
     assert expansion_answer(expansion).findings[0].startswith("No clone could be tested")
+    assert not api.figures(fates) and "shares" in api.figures(expansion)

@@ -26,7 +26,7 @@ class _Commands(click.Group):
 
 class _Simulate(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        return ["barcodes", "clones", "composition", "guides"]
+        return ["barcodes", "clones", "composition", "expansion", "fates", "guides"]
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         from cytoshift.cli import simulate

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from cytoshift.config.base import Section
+from cytoshift.config.fate_simulation import ExpansionParameters, FateParameters
 from cytoshift.config.simulation import ExperimentParameters, StudyParameters
 from cytoshift.config.tag_simulation import LineageExperiment, Screen
 from cytoshift.errors import UserError
@@ -116,3 +117,23 @@ def barcodes(folder: Path, seed: int, **options: Any) -> None:
 
     experiment = LineageExperiment.parse(_given(LineageExperiment, options), "simulate barcodes")
     save_simulation(folder, lambda root: {"clones": write_lineages(experiment, root / "clones", seed)})
+
+
+@click.command()
+@_options(FateParameters)
+def fates(folder: Path, seed: int, **options: Any) -> None:
+    """Cells with a clone and a type, where some clones favour one type."""
+    from cytoshift.simulate.fates import simulate_fates, write_fates
+
+    study = simulate_fates(seed, **_given(FateParameters, options))
+    save_simulation(folder, lambda root: {"fates": write_fates(study, root / "fates")})
+
+
+@click.command()
+@_options(ExpansionParameters)
+def expansion(folder: Path, seed: int, **options: Any) -> None:
+    """Cells with a clone and a sample, where some clones grow or shrink."""
+    from cytoshift.simulate.fates import simulate_clone_sizes, write_expansion
+
+    study = simulate_clone_sizes(seed, **_given(ExpansionParameters, options))
+    save_simulation(folder, lambda root: {"expansion": write_expansion(study, root / "expansion")})

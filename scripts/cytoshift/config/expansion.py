@@ -29,7 +29,7 @@ class ExpansionOptions(ContrastOptions, CloneCellOptions):
         parsed = parse_formula(formula)
         if not parsed.terms:
             raise ValueError("it compares nothing. Name a column, as in ~ day.")
-        if getattr(parsed, "slopes", ()):
+        if parsed.slopes:
             raise ValueError(
                 "clone sizes take no random slope. Write (1 | donor), and make each donor's cells of one condition "
                 "a single sample, as in sample_column: [donor, day]."

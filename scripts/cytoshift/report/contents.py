@@ -9,6 +9,8 @@ from cytoshift.report.clones.section import clone_parts
 from cytoshift.report.composition.methods import composition_methods
 from cytoshift.report.composition.samples import type_colours
 from cytoshift.report.composition.section import composition_parts
+from cytoshift.report.fates.bias import fates_section
+from cytoshift.report.fates.expansion import expansion_section
 from cytoshift.report.findings.clones import HEADINGS
 from cytoshift.report.power.section import power_methods, power_part
 from cytoshift.report.section import Section
@@ -24,6 +26,10 @@ def sections(results: RunResults, clone_tables: Sequence[Path] = ()) -> Iterator
         yield Section("clones", HEADINGS[results.clones.facts["kind"]], parts, methods)
     if results.calling:
         yield calling_section(results.calling)
+    if results.fates:
+        yield fates_section(results.fates)
+    if results.expansion:
+        yield expansion_section(results.expansion)
     if results.power:
         parts = [power_part(power) for power in results.power.values()]
         yield Section("power", "Power", parts, power_methods(results.power))
