@@ -57,7 +57,7 @@ class Reader:
         self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=size)
 
     def wait(self, condition):
-        return WebDriverWait(self.driver, 60, 0.05).until(lambda _: condition())
+        return WebDriverWait(self.driver, 30, 0.15).until(lambda _: condition())
 
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)

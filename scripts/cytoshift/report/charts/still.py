@@ -22,7 +22,7 @@ from cytoshift.report.charts.shapes import Axis, Band, Boxes, Chart, Line, Mark,
 # Lengths are in a screen's pixels, as in `shapes`. The width fills a printed page.
 _WIDTH, _LINE, _GAP = 700, 14, 12
 _INCH, _POINT = 96, 96 / 72
-_MOST_SHAPES = 1500  # a mark with more is drawn as an image, to keep the file small
+_MOST_SHAPES = 4000  # in a figure with more, the marks are drawn as an image, to keep the file small
 _STYLE: Any = {
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans", "Arial", "Helvetica"],
@@ -57,6 +57,8 @@ def as_figure(chart: Chart) -> Figure:
     key_height = _GAP + (_LINE + 2) * math.ceil(len(key) / key_columns)
     height = key_height + sum(row_heights)
 
+    crowded = sum(_shapes(mark) for panel in chart.panels for mark in panel.marks) > _MOST_SHAPES
+
     with mpl.rc_context(_STYLE):
         figure = Figure((_WIDTH / _INCH, height / _INCH))
         for number, panel in enumerate(chart.panels):
@@ -65,6 +67,8 @@ def as_figure(chart: Chart) -> Figure:
             bottom = height - key_height - sum(row_heights[:row]) - margins.top - panel.height
             axes = figure.add_axes((left / _WIDTH, bottom / height, own_width / _WIDTH, panel.height / height))
             _draw_panel(axes, panel, margins, own_width)
+            if crowded:
+                axes.set_rasterization_zorder(1)
         if key:
             handles = [_key_handle(mark) for mark in key]
             figure.legend(handles, labels, loc="upper center", ncols=key_columns, frameon=False, borderaxespad=0.1)
@@ -77,6 +81,12 @@ def as_svg(chart: Chart) -> str:
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         as_figure(chart).savefig(text, format="svg", dpi=150, metadata={"Date": None})
     return text.getvalue()
+
+
+def _shapes(mark: Mark) -> int:
+    if isinstance(mark, Boxes):
+        return len(mark.edges()[0])
+    return np.size(mark.x) if isinstance(mark, Points) else 1
 
 
 def _plain(text: str) -> str:
@@ -129,7 +139,7 @@ def _draw_mark(axes: Axes, mark: Mark) -> Artist:
     match mark:
         case Points():
             x, y = np.asarray(mark.x, float), np.asarray(mark.y, float)
-            return axes.add_line(Line2D(x, y, rasterized=len(x) > _MOST_SHAPES, **_point_style(mark)))
+            return axes.add_line(Line2D(x, y, **_point_style(mark)))
         case Line():
             x, y = np.asarray(mark.x, float), np.asarray(mark.y, float)
             return axes.add_line(Line2D(x, y, color=mark.colour, linewidth=mark.width / _POINT, solid_capstyle="butt"))
@@ -139,7 +149,7 @@ def _draw_mark(axes: Axes, mark: Mark) -> Artist:
             left, right, bottom, top = mark.edges()
             x, y = np.column_stack([left, right, right, left]), np.column_stack([bottom, bottom, top, top])
             corners: Any = np.dstack([x, y])
-            boxes = PolyCollection(corners, color=mark.colour, linewidth=0, rasterized=len(x) > _MOST_SHAPES / 10)
+            boxes = PolyCollection(corners, color=mark.colour, linewidth=0)
             return axes.add_collection(boxes)
         case Rule():
             draw = axes.axvline if mark.axis == "x" else axes.axhline

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from cytoshift.report.charts.axes import evidence_axis, fold_axis, log_axis
 from cytoshift.report.charts.colours import DOWN, PLAIN, UP
@@ -88,7 +87,7 @@ def null_checks(checks: NullChecks) -> Iterator[Chart]:
             continue
         rank = np.unique(np.geomspace(1, len(pvalues), 200).round().astype(int))
         expected, observed = -np.log10(rank / (len(pvalues) + 1)), -np.log10(pvalues[rank - 1].clip(1e-300))
-        high, low = (-np.log10(special.betaincinv(rank, len(pvalues) + 1 - rank, level)) for level in (0.025, 0.975))
+        high, low = (-np.log10(_ranked_pvalue(rank, len(pvalues), z)) for z in (-1.96, 1.96))
         colour, key = (UP, "Failed the check") if verdict == "inflated" else (DOWN, "Observed")
         marks = [
             Band(expected, low, high, colour=PLAIN, key="Expected by chance"),
@@ -105,3 +104,13 @@ def null_checks(checks: NullChecks) -> Iterator[Chart]:
             panels,
             columns=3,
         )
+
+
+def _ranked_pvalue(rank: np.ndarray, count: int, z: float) -> np.ndarray:
+    """A quantile of the rank-th smallest of `count` uniform p-values, whose cube root is nearly normal.
+
+    That is close enough to draw, and importing scipy for the exact one would add a tenth to the report's time.
+    """
+    mean = rank / (count + 1)
+    variance = (1 - mean) / (9 * rank)
+    return np.minimum(mean * (1 - variance + z * np.sqrt(variance)) ** 3, 1)

@@ -23,4 +23,5 @@ if (document.documentElement.classList.contains("scripted")) {
   }
   document.querySelectorAll("figure").forEach((figure) => setUpFigure(figure, openRow));
   document.body.dataset.ready = "";
+  performance.mark("ready");
 }
