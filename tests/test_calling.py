@@ -158,6 +158,13 @@ def test_simulated_lineages_are_recovered():
     assert called[truth["doublet"]].isna().mean() > 0.7
 
 
+def test_doublets_do_not_chain_clones_of_many_barcodes():
+    umis, truth = cytoshift.simulate_barcodes(cells=1000, n_clones=50, barcodes_per_clone=20, doublets=0.1)
+    single = truth[~truth["doublet"]].merge(call_clones(umis), on="cell", suffixes=("", "_called"))
+    assert len(single) > 850
+    assert (single.groupby("clone_called")["clone"].nunique() == 1).all()
+
+
 def test_misreads_dropout_doublets_and_a_common_barcode():
     clean, barcodes = clean_umis(), sequences(61)
     misread = ("A" if barcodes[0][0] != "A" else "C") + barcodes[0][1:]

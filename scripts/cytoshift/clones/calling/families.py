@@ -67,10 +67,14 @@ def find_families(sure: sparse.csr_array, priors: BarcodePriors) -> Families:
 
 
 def _tally(of_cell: np.ndarray, sure: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
-    """Numbers the families by size, and counts their cells and barcodes."""
+    """Numbers the families by size, and counts their cells and barcodes.
+
+    Of equal families, those with more barcodes to a cell come later. A doublet that came before its two clones
+    would gather the cells of both.
+    """
     cells = np.flatnonzero(of_cell >= 0)
     size = np.bincount(of_cell[cells])
-    order = np.argsort(-size, kind="stable")
+    order = np.lexsort((np.bincount(of_cell[cells], np.diff(sure.indptr)[cells]), -size))
     renumbered = of_cell.copy()
     renumbered[cells] = np.argsort(order)[of_cell[cells]]
     size = size[order[: np.count_nonzero(size)]]

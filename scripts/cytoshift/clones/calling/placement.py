@@ -102,8 +102,10 @@ def _place(
         for entry in range(cells.starts[cell], cells.starts[cell + 1]):
             barcode, real = cells.column[entry], cells.value[entry]
             all_stray *= 1 - real
+            share = priors.cell_share[barcode]
+            is_private = share * n_cells < 1.5  # then a new clone explains it as well as a second cell does
             as_founder *= (
-                1 - real + real * priors.other_clones[barcode] / priors.n_families / priors.cell_share[barcode]
+                1 - real + real * (1.0 if is_private else priors.other_clones[barcode] / priors.n_families / share)
             )
             first = holders.starts[barcode]
             for family in holders.column[first : min(holders.starts[barcode + 1], first + MOST_HOLDERS)]:

@@ -74,7 +74,7 @@ def _signal_chart(calling: CallingResult, tag: str) -> Chart:
     heights = np.log10([0.5, sizes[["stray", "accepted"]].to_numpy().max()])
     panel = Panel(marks, log_axis(edges, f"UMIs of one {tag} in one cell"), log_axis(heights, "How often"))
     caption = (
-        f"In a good experiment, {tag}s that cells carry form a hill on the right, with a valley between it and the "
+        f"In a good experiment, {tag}s that cells carry form a hill on the right that ends well above the "
         "stray UMIs on the left. A count of one size can go either way, depending on its cell and its "
         f"{tag}. Both axes are logarithmic."
     )
