@@ -121,7 +121,8 @@ def _from_matrix(cells: Cells, options: CloneLabelOptions) -> Assignments:
     obs = obs_table(cells, is_wanted) if isinstance(cells, Matrix) else None
     if obs is None or not isinstance(cells, Matrix):
         raise UserError(
-            "clones.assignments: give a table of cell and clone, as the matrix has no obs to take them from."
+            "clones.assignments: give a table of cell and clone, as the matrix has no obs to take them from. Or give "
+            "raw UMI counts as guide_counts or barcodes, to have them called."
         )
     if obs.find(options.clone_column) is None and (found := _from_obsm(cells, options.clone_column)):
         return found
