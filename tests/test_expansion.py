@@ -99,7 +99,8 @@ def test_repeats_of_a_donor_are_no_replicates_of_a_comparison_between_donors():
     assert (table["pvalue"] < 0.05).mean() < 0.1
 
 
-def test_cell_rangers_clonotypes_are_followed_by_their_receptor_within_each_donor():
+@pytest.mark.parametrize("formula", ["~ day + (1 | donor)", "~ donor + day"])
+def test_cell_rangers_clonotypes_are_followed_by_their_receptor_within_each_donor(formula):
     contigs, cells = {}, []
     for donor in "AB":
         for day, sizes in (("d0", [3, *[20] * 30]), ("d7", [90, *[20] * 30])):
@@ -112,7 +113,7 @@ def test_cell_rangers_clonotypes_are_followed_by_their_receptor_within_each_dono
             contigs[donor + day] = pd.concat(chains, ignore_index=True)
             cells.append(own[["barcode"]].assign(sample=donor + day, donor=donor, day=day))
     with pytest.warns(UserWarning, match="only counting noise"):
-        table = cytoshift.compare_clone_sizes(pd.concat(cells), contigs, formula="~ day + (1 | donor)")
+        table = cytoshift.compare_clone_sizes(pd.concat(cells), contigs, formula=formula)
     assert len(table) == 62 and list(table.query("significant")["cells"]) == [93, 93]
     assert table["log2_fold_change"].max() == pytest.approx(np.log2(89.5 / 3.5), abs=0.1)
 
@@ -133,6 +134,15 @@ def test_diversity_and_overlap_at_equal_depth_match_subsampling():
     shared = ((draws > 0) & (counts[:, 0] > 0)).sum(1).mean()
     assert analysis.overlap["shared_at_depth"][0] == pytest.approx(shared, rel=0.005)
     assert np.isnan(analysis.diversity["clones_at_depth"][2])
+
+
+def test_one_group_against_the_rest_gives_the_shares_of_both_sides():
+    counts = np.array([[80, 80, 10, 10, 10, 10], *[[20] * 6] * 21])
+    cells = cells_from(counts, group=list("aabbcc"))
+    row = cytoshift.compare_clone_sizes(cells, formula="~ group", contrasts="rest").iloc[0]
+    assert (row["level"], row["baseline"], row["clone"]) == ("a", "b + c", "c0")
+    assert [row["share_in_level"], row["share_in_baseline"]] == pytest.approx([80 / 500, 10 / 430])
+    assert row["log2_fold_change"] == pytest.approx(3, abs=0.1)
 
 
 def test_a_sample_sheet_and_a_subset_give_the_same_table():
@@ -160,6 +170,7 @@ def test_the_clones_that_take_over_celltag_are_found(shared):
     "change, formula, message",
     [
         ({}, "~ conditoin", "Did you mean 'condition'"),
+        ({}, "~ condition + (1 + condition | donor)", "no random slope"),
         ({}, "~ 1", "compares nothing"),
         ({"sample": "one"}, "~ condition", "varies within sample"),
         ({"clone": None}, "~ condition", "no cell has a clone"),

@@ -1,5 +1,6 @@
 """The `fates` and `expansion` sections, from the config to the summary."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import cytoshift, read_tsv, small_project, write_config
@@ -56,6 +57,25 @@ def test_beside_clones_both_take_its_assignments_and_controls(here):
     assert list(typed.names[typed.control]) == [control]
     by_sample = pd.crosstab(*(assigned.merge(cells)[name] for name in ("clone", "sample")))
     assert (sizes.counts.toarray() == by_sample.loc[sizes.names].to_numpy()).all()
+
+
+def test_cell_rangers_contig_files_alone_are_enough_for_expansion(here):
+    for sample, sizes in {"pre": [5, 20, 21, 22], "post": [90, 20, 21, 22]}.items():
+        receptor = np.repeat(np.arange(4), sizes)
+        number = np.argsort(np.argsort(-np.array(sizes)))[receptor] + 1
+        own = pd.DataFrame({"barcode": range(len(receptor)), "raw_clonotype_id": number}).astype(str)
+        own = own.assign(
+            barcode="ACGTACGTACGT" + own["barcode"], raw_clonotype_id="clonotype" + own["raw_clonotype_id"]
+        )
+        chains = [own.assign(chain=chain, cdr3_nt=[f"{chain}{n}" for n in receptor]) for chain in ("TRA", "TRB")]
+        (here / sample).mkdir()
+        pd.concat(chains).to_csv(here / sample / "filtered_contig_annotations.csv", index=False)
+    (here / "samples.csv").write_text("sample,visit\npre,first\npost,second\n")
+    files = [f"{sample}/filtered_contig_annotations.csv" for sample in ("pre", "post")]
+    run = Config.parse({"expansion": {"cells": files, "samples": "samples.csv", "formula": "~ visit"}}, "config")
+    sizes = read_expansion_files(run.expansion, None)
+    assert list(sizes.samples) == ["post", "pre"]
+    assert sorted(sizes.counts.toarray().tolist()) == [[20, 20], [21, 21], [22, 22], [90, 5]]
 
 
 def test_the_summary_says_who_favours_what_and_counts_the_cells_left_out():

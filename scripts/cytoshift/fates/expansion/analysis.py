@@ -71,15 +71,12 @@ def _size_test(counts: sparse.csc_array, layout: Layout, min_cells: int) -> tupl
 def _untested(sizes: CloneSizes, contrast: Contrast) -> pd.DataFrame:
     labels = contrast.labels(sizes.design)
     table = pd.DataFrame(labels | {"clone": sizes.names, "cells": sizes.counts.sum(1).astype(int)})
-    covariates = sizes.design.table(sizes.samples)
+    groups = contrast.groups(sizes.design)
     for side in ("level", "baseline"):
-        chosen = np.zeros(len(covariates), bool)
-        if labels["term"] in covariates:
-            chosen |= (covariates[labels["term"]] == labels[side]).to_numpy()
-        for name, level in contrast.held.items():
-            chosen &= sizes.design.covariates[name].values == level
-        cells = sizes.counts[:, chosen].sum(1)
-        table[f"share_in_{side}"] = cells / cells.sum() if chosen.any() else np.nan
+        table[f"share_in_{side}"] = np.nan
+        if len(contrast.steps) == 1 and labels[side] in groups:
+            cells = sizes.counts[:, groups[labels[side]]].sum(1)
+            table[f"share_in_{side}"] = cells / cells.sum()
     table[["log2_fold_change", "lower", "upper", "pvalue", "p_adjusted"]] = np.nan
     return table.assign(significant=False, status="the samples cannot show this comparison", noise="")
 

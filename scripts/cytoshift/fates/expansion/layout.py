@@ -46,6 +46,8 @@ def lay_out(design: Design, contrasts: list[Contrast]) -> list[Layout]:
     Within donors, each clone gets its own level in each donor. Between donors, a donor's samples are added up.
     """
     groupings = [factor.values for factor in design.random]  # from coarse to fine
+    if not groupings:
+        groupings = _fixed_blocks(design, contrasts)
     layouts: dict[tuple[int | None, bytes], Layout] = {}
     for place, contrast in enumerate(contrasts):
         row = contrast.row(design)
@@ -68,6 +70,14 @@ def lay_out(design: Design, contrasts: list[Contrast]) -> list[Layout]:
         layout = Layout(pooling, np.r_[0, np.cumsum(np.bincount(block))], np.ascontiguousarray(basis), {})
         layouts.setdefault((between[0] if between else None, used.tobytes()), layout).contrasts[place] = weights
     return list(layouts.values())
+
+
+def _fixed_blocks(design: Design, contrasts: list[Contrast]) -> list[np.ndarray]:
+    """A factor that is only adjusted for, as in ~ donor + day, gives each clone its own level there just the same."""
+    involved = {step.covariate.name for contrast in contrasts for step in contrast.steps}
+    involved |= {name for term in design.terms if len(term) > 1 for name in term}
+    factors = [factor for factor in design.factors if factor.name not in involved]
+    return [max(factors, key=lambda factor: len(factor.levels)).values] if factors else []
 
 
 def _pooling(replicate: np.ndarray, block: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import pandas as pd
 from cytoshift.report.charts.axes import fold_axis
 from cytoshift.report.charts.estimates import WHY_GREY, estimates_panel
 from cytoshift.report.charts.shapes import Chart
-from cytoshift.report.fates.tiles import FOLD_CLASSES, tiles_panel
+from cytoshift.report.charts.tiles import FOLD_CLASSES, tiles_panel
 from cytoshift.report.findings.fates import heading, nouns, strongest
 from cytoshift.report.findings.words import change_in_words, p_in_words
 from cytoshift.report.section import Part, Section

@@ -10,8 +10,8 @@ from cytoshift.report.charts.axes import names_across
 from cytoshift.report.charts.colours import DOWN, WASH, colour
 from cytoshift.report.charts.estimates import WHY_GREY, estimates_panel
 from cytoshift.report.charts.shapes import Axis, Boxes, Chart, Mark, Panel
+from cytoshift.report.charts.tiles import SHARE_CLASSES, tiles_panel
 from cytoshift.report.fates.bias import MOST_TABLE_ROWS, checks_table
-from cytoshift.report.fates.tiles import SHARE_CLASSES, tiles_panel
 from cytoshift.report.findings.expansion import HEADING, comparisons
 from cytoshift.report.findings.words import percent
 from cytoshift.report.references import adjustment
