@@ -133,3 +133,25 @@ def test_a_read_only_cache_is_used(tmp_path):
     assert said(cache) == "cached\n"
     assert said(empty) == "compiled\n"
     assert not [*empty.iterdir(), *home.iterdir()]
+
+
+AFTER_SETUP = """
+import importlib
+from numba.core.dispatcher import Dispatcher
+from cytoshift.cli.precompile import compile_kernels
+from cytoshift.locations import PACKAGE
+compile_kernels()
+files = [path for path in PACKAGE.rglob("*.py") if "\\n@kernel" in path.read_text()]
+modules = [importlib.import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)) for path in files]
+kernels = {own for module in modules for own in vars(module).values() if isinstance(own, Dispatcher)}
+assert len(kernels) > 10
+print(*sorted(own.__name__ for own in kernels if not own.stats.cache_hits))
+"""
+
+
+@pytest.mark.slow
+def test_setup_leaves_no_kernel_to_compile():
+    """A kernel that is named here needs a call in `compile_kernels`, or is one that only kernels call."""
+    for _ in ("fills the cache", "reads it"):
+        not_from_cache = subprocess.check_output([sys.executable, "-c", AFTER_SETUP], text=True).split()
+    assert not_from_cache == []

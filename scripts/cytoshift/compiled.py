@@ -4,10 +4,11 @@ numba's own cache has two faults. It notices an edit only in a kernel's own file
 and it ignores a folder that it cannot write to. Here a module's kernels have a folder named after all of their code.
 """
 
+import gc
 import hashlib
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -15,6 +16,7 @@ from typing import Any, ClassVar, Self
 import numba
 from llvmlite.binding import get_host_cpu_features
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from cytoshift.locations import PACKAGE, cache_folder
@@ -25,6 +27,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _IMPORT = re.compile(r"^from cytoshift\.([\w.]+) import", re.MULTILINE)
 _COMPILED_CODE = re.compile(r"^from (cytoshift\.compiled|numba\S*) import", re.MULTILINE)
 
@@ -33,6 +36,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """For a kernel that Python calls. It is cached, and lets other threads run."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = _Cache(function)
+    compiled.compile = _collecting_seldom()(compiled.compile)
     return compiled
 
 
@@ -57,6 +61,18 @@ def compiled_sources(path: Path) -> set[Path]:
         if imported.is_file() and _COMPILED_CODE.search(_text(imported)):
             sources |= compiled_sources(imported)
     return sources
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Compiling makes millions of objects, and looking for garbage among them would take an eighth of its time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        if usual[0] != _OBJECTS_BETWEEN_COLLECTIONS:  # else another thread was first, and restores it
+            gc.set_threshold(*usual)
 
 
 @cache
@@ -96,6 +112,11 @@ class _Files(caching.CompileResultCacheImpl):
 
 class _Cache(caching.FunctionCache):
     _impl_class = _Files
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import its whole compiler, which costs every job more than loading its kernels does."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         """A kernel that a read-only cache lacks is compiled for this process alone."""
