@@ -145,13 +145,14 @@ files = [path for path in PACKAGE.rglob("*.py") if "\\n@kernel" in path.read_tex
 modules = [importlib.import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)) for path in files]
 kernels = {own for module in modules for own in vars(module).values() if isinstance(own, Dispatcher)}
 assert len(kernels) > 10
-print(*sorted(own.__name__ for own in kernels if not own.stats.cache_hits))
+within_others = {name for own in kernels for name in own.py_func.__code__.co_names}
+print(*{own.__name__ for own in kernels if not own.stats.cache_hits} - within_others)
 """
 
 
 @pytest.mark.slow
 def test_setup_leaves_no_kernel_to_compile():
-    """A kernel that is named here needs a call in `compile_kernels`, or is one that only kernels call."""
+    """A kernel that is named here needs a call in `compile_kernels`."""
     for _ in ("fills the cache", "reads it"):
         not_from_cache = subprocess.check_output([sys.executable, "-c", AFTER_SETUP], text=True).split()
     assert not_from_cache == []

@@ -134,11 +134,11 @@ def example(folder: Path) -> None:
 @click.option("--cmdstan", type=PATH, help="An installed CmdStan to use, in place of fetching one.")
 def setup(cmdstan: Path | None) -> None:
     """Install CmdStan and compile ahead of time, for nodes without a network."""
+    from cytoshift.cli.precompile import compile_kernels
     from cytoshift.composition.fit.cmdstan import provide_model
     from cytoshift.locations import cache_folder
-    from cytoshift.power.clones import clone_power
 
     provide_model(cmdstan)
-    click.echo("Compiling the clone test", err=True)
-    clone_power(cells=100, genes=50, n_clones=2, relative_depths=1)
+    click.echo("Compiling the clone analyses", err=True)
+    compile_kernels()
     click.echo(f"Ready. The cache is {cache_folder()}; compute nodes must see it at that path.")

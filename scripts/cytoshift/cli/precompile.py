@@ -15,6 +15,7 @@ def compile_kernels() -> None:
     logging.disable(logging.WARNING)  # notes about these studies would only puzzle
     try:
         screen = simulate_screen(cells=600, genes=100, targets=3)
+        screen.adata.obs["library"] = ["first", "second"] * 300
         analyse_clones(screen.adata, screen.guides, clone_column="guide", controls=["NT*"])
         clone_power(cells=100, genes=50, n_clones=2, relative_depths=1)
         call_guides(simulate_guides(cells=1000).adata)

@@ -29,19 +29,24 @@ def within_libraries(store: CountStore, covariates: CellCovariates) -> CellCovar
 
 
 def _differing_genes(store: CountStore, depth: np.ndarray, group: np.ndarray, finer: np.ndarray) -> int:
-    """By an analysis of variance of each abundant gene's residuals."""
-    kept = depth > 0
-    position = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
-    depth, group, finer = depth[kept], *(np.unique(own[kept], return_inverse=True)[1] for own in (group, finer))
-    if not kept.any() or finer.max() == group.max():
+    """By an analysis of variance of each abundant gene's residuals. `finer` is numbered in the order of `group`."""
+    kept = np.flatnonzero(depth > 0)
+    order = kept[np.argsort(finer[kept], kind="stable")]
+    position = np.full(len(depth), -1, np.int32)
+    position[order] = np.arange(len(order))
+    _, group_start, group_size = np.unique(group[order], return_index=True, return_counts=True)
+    _, finer_start, finer_size = np.unique(finer[order], return_index=True, return_counts=True)
+    between, within = len(finer_size) - len(group_size), max(len(order) - len(finer_size), 1)
+    if not between:
         return 0
-    between, within = finer.max() - group.max(), max(len(depth) - finer.max() - 1, 1)
+    share_of_group = depth[order] / np.repeat(np.add.reduceat(depth[order], group_start), group_size)
     differing = 0
     for gene in abundant_genes(store):
         counts = gene_counts(store, gene, position)
-        mean = depth * (np.bincount(group, counts) / np.bincount(group, depth))[group] + 1e-9
+        mean = share_of_group * np.repeat(np.add.reduceat(counts, group_start), group_size) + 1e-9
         residual = (counts - mean) / np.sqrt(mean + mean**2 / _TYPICAL_THETA)
-        coarse, fine = ((np.bincount(own, residual) ** 2 / np.bincount(own)).sum() for own in (group, finer))
+        coarse = (np.add.reduceat(residual, group_start) ** 2 / group_size).sum()
+        fine = (np.add.reduceat(residual, finer_start) ** 2 / finer_size).sum()
         ratio = (fine - coarse) / between / max(((residual**2).sum() - fine) / within, 0.1)
         differing += special.fdtrc(between, within, ratio) < _DIFFERS_BELOW
         if differing == _DIFFERING_GENES:
