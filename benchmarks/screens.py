@@ -13,6 +13,7 @@ from scipy import sparse
 
 import cytoshift
 from cytoshift.multiple_testing import adjust
+from cytoshift.simulate.screen import simulate_screen
 
 
 def rates(real, called):
@@ -62,6 +63,9 @@ def against_sceptre(data):
             ]
         results["pysceptre, against controls"] = _sceptre(adata, guides, pairs, "low")
         results["pysceptre, against all cells"] = _sceptre(adata, guides, pairs, "high")
+        if "HBE1" in adata.var_names:  # it holds 44% of all counts, and some targets change it
+            others = adata[:, adata.var_names != "HBE1"], guides, pairs[pairs["response_id"] != "HBE1"]
+            results["pysceptre, against controls, without HBE1"] = _sceptre(*others, "low")
         for method, pvalues in results.items():
             row = {"data": name, "method": method}
             for what, own in zip(("hits", "false"), pvalues, strict=True):
@@ -71,8 +75,6 @@ def against_sceptre(data):
 
 def shared_response(data):
     """Simulated screens in which a third of 24 targets share a response; 5 runs a row, of 10,000 cells."""
-    from cytoshift.simulate.screen import simulate_screen
-
     for response_genes in (0.1, 0.3):
         for controls in (["NT*"], []):
             runs = []
@@ -173,5 +175,43 @@ def weighted_adjustment(data):
             yield {"data": name, **row}
 
 
+def _without_escapers(adata, own, table):
+    """P-values for each half of the genes, without the 30% of the guide's cells that the other half's hits show least."""
+    scaled = np.log1p(adata.X.toarray() / adata.obs[["depth"]].to_numpy() * adata.obs["depth"].mean())
+    scaled, pvalues = scaled / scaled.std(0), np.ones(adata.n_vars)
+    for half in (0, 1):
+        signature = table["significant"].to_numpy() & (np.arange(adata.n_vars) % 2 != half)
+        score = scaled[own][:, signature] @ np.sign(table["lfc"][signature].to_numpy())
+        kept = adata.obs_names.delete(own[score < np.quantile(score, 0.3)])
+        again = cytoshift.compare_clones(adata, cells=pd.DataFrame({"cell": kept}), depth_column="depth")
+        pvalues[half::2] = again["pvalue"][half::2]
+    return pvalues
+
+
+def escaping_cells(data):
+    """A guide in 300 real cells halves 100 genes in 70% of them. Is it better to drop the cells that escaped?"""
+    rng, plain = np.random.default_rng(24), clone_data(data, "pbmc3k")
+    plain = plain[:, plain.X.mean(0).A1 > 0.2]
+    original, depth = plain.X.toarray(), plain.X.sum(1).A1
+    with_one = np.corrcoef(np.log1p(original / depth[:, None] * depth.mean()).T)[original.var(0).argmax()]
+    pools = {"unrelated genes": np.arange(plain.n_vars), "genes that vary together": np.argsort(-with_one)[:200]}
+    for response, pool in pools.items():
+        runs = []
+        for _ in range(5):
+            own, genes = rng.choice(plain.n_obs, 300, replace=False), rng.choice(pool, 100, replace=False)
+            counts, real = original.copy(), np.isin(np.arange(plain.n_vars), genes)
+            counts[np.ix_(own[:210], genes)] = rng.binomial(counts[np.ix_(own[:210], genes)], 0.5)
+            obs = plain.obs.assign(depth=depth, clone=np.where(np.isin(np.arange(plain.n_obs), own), "g", None))
+            adata = anndata.AnnData(sparse.csr_matrix(counts), obs, plain.var)
+            table = cytoshift.compare_clones(adata, depth_column="depth")
+            runs.append({"cells": "all", **rates(real, table["significant"].to_numpy())})
+            runs.append(
+                {"cells": "without escapers", **rates(real, adjust(_without_escapers(adata, own, table)) < 0.05)}
+            )
+        for row in pd.DataFrame(runs).groupby("cells").mean().reset_index().to_dict("records"):
+            yield {"response": response, **row}
+
+
 if __name__ == "__main__":
-    main(__doc__, [against_sceptre, shared_response, many_clones_change, confounded_alterations, weighted_adjustment])
+    studies = [against_sceptre, shared_response, many_clones_change, confounded_alterations]
+    main(__doc__, [*studies, weighted_adjustment, escaping_cells])

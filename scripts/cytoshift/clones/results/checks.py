@@ -101,7 +101,10 @@ def _verdicts(name: str, results: pd.DataFrame, pairs: Pairs) -> dict[str, objec
     pvalues = results["pvalue"].to_numpy()
     judged = results[_without_clear_effects(pvalues, pairs)] if name == SHUFFLED else results
     counts = (judged["n1"] * judged["mu"]).to_numpy()
-    main, between = (judge(judged[own].to_numpy(), counts, name == SHUFFLED) for own in ("pvalue", "pvalue_between"))
+    control = None if name in (SHUFFLED, SIMULATED, RANDOM_SETS) else pairs.clone
+    main, between = (
+        judge(judged[column].to_numpy(), counts, name == SHUFFLED, control) for column in ("pvalue", "pvalue_between")
+    )
     return {
         "check": name,
         "verdict": main.verdict,

@@ -20,16 +20,33 @@ class Verdict(NamedTuple):
     share: float  # of the p-values that were judged, below that threshold
 
 
-def judge(pvalues: np.ndarray, expected_counts: np.ndarray, some_are_real: bool = False) -> Verdict:
-    """Where `some_are_real`, p-values below the strict threshold are set aside, and only the rest are judged."""
+def judge(
+    pvalues: np.ndarray, expected_counts: np.ndarray, some_are_real: bool = False, clone: np.ndarray | None = None
+) -> Verdict:
+    """Where `some_are_real`, p-values below the strict threshold are set aside, and only the rest are judged.
+
+    Give each pair's `clone` where the clones are few, as the genes of one clone err together.
+    """
     if np.count_nonzero(~np.isnan(pvalues)) < _FEWEST_PAIRS:
         return Verdict("too few pairs", LOOSE, np.nan)
     lowest, thresholds = (STRICT, [LOOSE]) if some_are_real else (0, [LOOSE, STRICT])
     for fewest in _FEWEST_COUNTS:
-        own = pvalues[(pvalues >= lowest) & (expected_counts >= fewest)]
+        judged = (pvalues >= lowest) & (expected_counts >= fewest)
         for threshold in thresholds:
-            small = np.count_nonzero(own < threshold)
-            if special.bdtrc(small - 1, len(own), threshold * _TOLERANCE[threshold]) < _BEYOND_CHANCE:
-                return Verdict("inflated", threshold, small / len(own))
+            small = pvalues[judged] < threshold
+            excess = 1.0 if clone is None else _excess_variance(small, clone[judged])
+            count, trials = round(small.sum() / excess), round(len(small) / excess)
+            if special.bdtrc(count - 1, trials, threshold * _TOLERANCE[threshold]) < _BEYOND_CHANCE:
+                return Verdict("inflated", threshold, small.mean())
     own = pvalues[pvalues >= lowest]
     return Verdict("passed", LOOSE, np.count_nonzero(own < LOOSE) / max(len(own), 1))
+
+
+def _excess_variance(small: np.ndarray, clone: np.ndarray) -> float:
+    """How many times more the clones' counts of small p-values vary than binomial counts do."""
+    _, place, pairs = np.unique(clone, return_inverse=True, return_counts=True)
+    if len(pairs) < 2 or small.all() or not small.any():
+        return 1.0
+    share = small.mean()
+    squares = (np.bincount(place, small) - pairs * share) ** 2 / (pairs * share * (1 - share))
+    return max(squares.sum() / (len(pairs) - 1), 1.0)

@@ -58,8 +58,9 @@ def checks(result: CloneResult, nulls: NullChecks, hits: MainHits) -> list[str]:
     of_controls = passed["name"] == _OF_CONTROLS
     for _, row in passed[of_controls].iterrows():
         said.append(
-            f"The controls behave as they should: {_figure(row)}, and {row['discoveries']:,} of "
-            f"{counted(row['pairs'], 'such pair')} would be significant."
+            f"The control clones, tested like the others, passed their check: {percent(row['share_judged'])} of their "
+            f"p-values were below 0.05, near enough to the 5% that chance gives or below it, and "
+            f"{row['discoveries']:,} of their {counted(row['pairs'], 'pair')} would be significant."
         )
     if len(others := passed["name"][~of_controls]):
         said.append(f"These checks for false hits passed: {'; '.join(others)}.")
