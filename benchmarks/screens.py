@@ -176,7 +176,7 @@ def weighted_adjustment(data):
 
 
 def _without_escapers(adata, own, table):
-    """P-values for each half of the genes, without the 30% of the guide's cells that the other half's hits show least."""
+    """P-values for each half of the genes, without the 30% of cells that show the other half's hits least."""
     scaled = np.log1p(adata.X.toarray() / adata.obs[["depth"]].to_numpy() * adata.obs["depth"].mean())
     scaled, pvalues = scaled / scaled.std(0), np.ones(adata.n_vars)
     for half in (0, 1):
