@@ -84,13 +84,24 @@ class Rows {
     return column ? [[column, column.values.map(wanted)]] : [];
   }
 
+  // Plain loops, as this runs over every row at each key stroke.
+  keep(rows, sought) {
+    const wanted = new Uint8Array(this.rows), kept = new Uint32Array(rows.length);
+    for (const [{ codes }, matching] of sought) {
+      for (let row = 0; row < codes.length; row++) wanted[row] |= matching[codes[row]];
+    }
+    let count = 0;
+    for (let at = 0; at < rows.length; at++) if (wanted[rows[at]]) kept[count++] = rows[at];
+    return kept.subarray(0, count);
+  }
+
   // The rows that match every term, and what the reader should know about them.
   search(query) {
     let rows = this.all;
     const remarks = [];
     for (const term of this.terms(query)) {
       const sought = this.matches(term).filter(([, matching]) => matching.includes(true));
-      rows = rows.filter((row) => sought.some(([column, matching]) => matching[column.codes[row]]));
+      rows = this.keep(rows, sought);
       if (this.remarks.has(term)) remarks.push(this.remarks.get(term));
       else if (!sought.length && !Object.hasOwn(KEYWORDS, term)) remarks.push(`No row has the name “${term}”.`);
     }
