@@ -86,3 +86,32 @@ def test_targets_are_looked_up_by_their_own_names_and_a_cut_table_says_so(screen
     assert (list(targets.rows["alteration"]).count(TARGET), targets.lacks) == (60, "")
     assert len(targets.rows) + len(guides.rows) == 500
     assert f"the {len(guides.rows)} strongest of 600 tested pairs" in guides.lacks
+
+
+def test_listed_pairs_find_their_cells_however_they_name_a_gene_or_target():
+    counts = np.random.default_rng(2).poisson(6, (300, 40))
+    counts[:60, 3] = 0
+    adata = named_adata(counts)
+    adata.var["gene_symbols"] = adata.var_names.str.replace("g", "Symbol")
+    guides, targets = assigned(a=range(30), b=range(30, 60)), pd.DataFrame({"guide": ["a", "b"], "target": "T"})
+    listed = pd.DataFrame({"clone": ["a", "T"], "gene": "g3"})
+    analysis = analyse_clones(adata, guides, listed, kind="guides", alterations=targets)
+    items = (item for part in clone_parts(analysis.summary, analysis.checks) for item in part.items)
+    tables = {item.name: item for item in items if isinstance(item, Table)}
+    assert {names: len(own[1]) for names, own in tables["pairs"].row_chart.heights.items()} == {
+        ("a", "g3"): 30,
+        ("T", "g3"): 60,
+    }
+    assert list(tables["alterations"].row_chart.heights) == [("T", "Symbol3")]
+
+
+def test_an_alteration_shows_the_cells_of_all_its_clones():
+    counts = np.random.default_rng(3).poisson(6, (300, 40))
+    counts[:60, 3] = 0
+    clones = assigned(**{f"k{clone}": range(20 * clone, 20 * clone + 20) for clone in range(15)})
+    carriers = pd.DataFrame({"clone": ["k0", "k1", "k2"], "alteration": "loss"})
+    summary = analyse_clones(named_adata(counts), clones, "all", alterations=carriers).summary
+    first = cells_by_pair(summary.hit_cells, summary.hit_model)[0]
+    _, own, ranges, means = first.heights
+    assert (first.clone, first.gene, list(own)) == ("loss", "g3", [0] * 60)
+    assert (means[1], ranges[3], ranges[4]) == (0, 0, 0)

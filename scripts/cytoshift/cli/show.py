@@ -10,10 +10,9 @@ from itertools import count
 from pathlib import Path
 
 import click
-import pandas as pd
 
-from cytoshift.clones.design.plan import Labels
-from cytoshift.clones.results.cells import cells_of_pairs
+from cytoshift.clones.design.plan import Labels, indices
+from cytoshift.clones.results.cells import cells_of_pairs, hit_list
 from cytoshift.clones.stored import open_experiment
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.config.run import Config
@@ -71,19 +70,26 @@ def _free_name(names: Sequence[str]) -> Path:
 
 def _draw(results: RunResults, folder: Path, found: Found, output: Path) -> None:
     assert results.clones
-    row, columns, words = found.rows.iloc[0], found.source.labels, WORDS[results.clones.facts["kind"]]
-    name, gene = str(row[columns[0]]), str(row[columns[-1]])
+    of_alteration = found.source.whole is ALTERATIONS
     with _experiment(results, folder) as (experiment, labels):
-        # The table of pairs may name a target as well as its guides.
-        if found.source.whole is ALTERATIONS or name not in labels.clones:
-            noun, index = words.alteration, len(labels.clones) + labels.alterations.index(name)
-        else:
-            noun, index = words.clone, labels.clones.index(name)
-        by_id = labels.genes["id"] == gene
-        place = (by_id if by_id.any() else labels.genes["symbol"].str.casefold() == gene.casefold()).argmax()
-        pair = pd.DataFrame({"_clone": [index], "_gene": [place], "lfc": [row["lfc"]]})
+        name, gene = _indices(found, labels)
+        pair = hit_list(found.rows.head(1).assign(_clone=name, _gene=gene), found.source.labels[-1], of_alteration)
         cells = cells_of_pairs(experiment, labels, pair, generator(results.provenance["seed"], "digest"), _CELLS_A_SIDE)
+    words = WORDS[results.clones.facts["kind"]]
+    noun = words.clone if name < len(labels.clones) else words.alteration
     as_figure(cells_chart("cells", "", cells_by_pair(*cells), noun)).savefig(output, dpi=200)
+
+
+def _indices(found: Found, labels: Labels) -> tuple[int, int]:
+    """Of the first row's clone or alteration, and of its gene."""
+    row, ids = found.rows.iloc[0], list(labels.genes["id"])
+    if found.source.whole is ALTERATIONS:
+        return len(labels.clones) + labels.alterations.index(row["alteration"]), ids.index(row["gene"])
+    if labels.pairs is None:
+        return labels.clones.index(row[labels.headers["clone"]]), ids.index(row[labels.headers["gene"]])
+    # The results have the rows of the user's list, which may name a gene in any way.
+    listed, place = indices(labels.pairs), found.rows.index[0]
+    return listed.clone[place], listed.gene[place]
 
 
 @contextmanager

@@ -254,6 +254,7 @@ class CloneResult(Bundle):
         between = top[top["p_adjusted_between"] < facts["fdr"]].sort_values("pvalue_between")
         by_alteration = top.iloc[:0, :0].reindex(columns=["alteration", "n_clones", "n1", "tested", "down", "up"])
         cells = {name: parts[name].assign(of_alteration=False) for name in ("hit_cells", "hit_model")}
+        cells["hit_model"]["listed_as"] = ""
         return cls(**parts | cells | {"facts": facts}, top_between=between, hits_by_alteration=by_alteration)
 
 

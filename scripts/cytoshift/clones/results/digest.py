@@ -7,7 +7,7 @@ import pandas as pd
 
 from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.plan import Labels
-from cytoshift.clones.results.cells import cells_of_hits
+from cytoshift.clones.results.cells import cells_of_hits, hit_list
 from cytoshift.clones.results.evaluation import evaluate
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.config.clones import Reporting
@@ -63,9 +63,9 @@ class Digest:
         sizes, depths = comparison.clones.sizes, comparison.clones.sums(comparison.layout.depth)
         clones = {"clone": labels.clones, "control": comparison.control, "cells": sizes}
         shown = [*labels.headers.values(), "symbol", "lfc", "pvalue", "p_adjusted", "significant", "distance"]
-        hits = [between, top[top["significant"]]]
-        if comparison.pools_targets:
-            hits.insert(0, top_alterations[top_alterations["significant"]])
+        hits = [hit_list(own, labels.headers["gene"], False) for own in (between, top[top["significant"]])]
+        if labels.alterations:
+            hits.insert(0, hit_list(top_alterations[top_alterations["significant"]], "gene", True))
         cells = cells_of_hits(self.experiment, labels, hits, self.rng)
         return CloneResult(
             top=top.drop(columns=[*_INDICES, "_sampled"]),

@@ -44,8 +44,10 @@ def names_down(names: Iterable[object], title: str = "") -> Axis:
 
 def slanted_depth(axis: Axis, room: float) -> float:
     """The pixels that labels along the bottom take if they have to slant; 0 if they fit side by side in `room`."""
-    longest = CHARACTER_WIDTH * max(map(len, (axis.ticks or {}).values()), default=0)
-    return 0.75 * longest + 6 if len(axis.ticks or ()) * longest > room else 0
+    widths = CHARACTER_WIDTH * np.array([len(label) for label in (axis.ticks or {}).values()])
+    if len(widths) < 2 or (widths[1:] + widths[:-1]).max() / 2 * len(widths) <= room:
+        return 0
+    return 0.75 * widths.max() + 6
 
 
 def rows_height(rows: int) -> float:

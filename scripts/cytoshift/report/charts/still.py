@@ -119,7 +119,7 @@ def _draw_panel(axes: Axes, panel: Panel, margins: _Margins, width: float) -> No
         drawn = getattr(axes, f"{name}axis")
         low, high = axis.limits or drawn.get_view_interval()
         if axis.from_zero:
-            low = 0
+            low, high = 0, 1.04 * high
         if axis.ticks is None:
             drawn.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         else:

@@ -26,6 +26,7 @@ _CAPTION = (
 class PairCells(NamedTuple):
     clone: str
     gene: str
+    listed_as: str  # the gene in its table, which may name it by its ID
     of_alteration: bool
     lfc: float
     # On the axis's scale: the other cells, the clone's cells, the ends of the two ranges, and the two means.
@@ -45,7 +46,7 @@ def cells_by_pair(cells: pd.DataFrame, model: pd.DataFrame) -> list[PairCells]:
         heights.append(np.log1p([[side.lower, side.upper, np.nan] for side in sides]).ravel())
         heights.append(np.log1p([side.mean for side in sides]))
         clone, _, gene = sides[0].pair.rpartition("\n")
-        found.append(PairCells(clone, gene, sides[0].of_alteration, sides[0].lfc, heights))
+        found.append(PairCells(clone, gene, sides[0].listed_as, sides[0].of_alteration, sides[0].lfc, heights))
     return found
 
 
@@ -68,7 +69,7 @@ def row_chart(hits: list[PairCells], noun: str) -> RowChart:
     blank = _panel([np.zeros(most), np.zeros(most), np.zeros(6), np.zeros(2)], noun, "")
     return RowChart(
         Chart("cells", "", _CAPTION, [blank]),
-        {(hit.clone, hit.gene): hit.heights for hit in hits},
+        {(hit.clone, hit.listed_as): hit.heights for hit in hits},
         "This file holds the cells of the strongest significant pairs only. To see this pair's, run:",
         ["cytoshift", "show", "RESULTS_FOLDER"],
     )
@@ -83,4 +84,4 @@ def _panel(heights: list[np.ndarray], noun: str, title: str) -> Panel:
         segments(beside, ranges[0::3], beside, ranges[1::3], key="Range expected of 95% of cells"),
         Points(beside, means, symbol="diamond", key="Mean"),
     ]
-    return Panel(marks, names_across(["compared with", noun]), _COUNTS, title, 160)
+    return Panel(marks, names_across(["others", noun]), _COUNTS, title, 160)

@@ -30,7 +30,7 @@ def overview(result: CloneResult) -> Chart:
     depths = Panel(marks, Axis("Cells"), Axis("Counts in a cell", from_zero=True), "Sequencing depth")
     return Chart(
         "overview",
-        f"The {noun}s and the genes",
+        "Sizes, depths and steadiness",
         f"A {noun} with few cells shows only large changes. Each is compared with cells of like depth. Theta says how "
         "steady a gene is from cell to cell: the larger, the less it varies.",
         [sizes, depths, _dispersion(result.dispersion)],

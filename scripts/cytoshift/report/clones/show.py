@@ -17,7 +17,7 @@ from cytoshift.results.run import RunResults
 
 class Found(NamedTuple):
     source: PairTable
-    rows: pd.DataFrame  # the strongest first
+    rows: pd.DataFrame  # the strongest first, indexed by their place in the whole table
 
 
 def find_pairs(results: RunResults, folder: Path, names: Sequence[str]) -> list[Found]:
@@ -27,8 +27,10 @@ def find_pairs(results: RunResults, folder: Path, names: Sequence[str]) -> list[
     wanted, found = [name.casefold() for name in names], []
     known: set[str] = set()
     for source in pair_tables(results.clones, results.cell_types, []):
-        parts = []
+        parts, first = [], 0
         for chunk in read_chunks(folder / source.whole.file, source.table.rows):
+            chunk.index += first
+            first += len(chunk)
             matching = []
             for column in source.labels:
                 codes, distinct = pd.factorize(chunk[column])

@@ -5,10 +5,16 @@ from cytoshift.report.findings.clones import clones_answer
 from cytoshift.report.findings.composition import composition_answer
 from cytoshift.report.findings.expansion import expansion_answer
 from cytoshift.report.findings.fates import fates_answer
-from cytoshift.report.findings.words import Answer, Finding, change_in_words, interval_in_words, p_in_words
+from cytoshift.report.findings.words import (
+    OPENING_ROWS,
+    Answer,
+    Finding,
+    change_in_words,
+    interval_in_words,
+    p_in_words,
+)
 from cytoshift.results.run import RunResults
 
-_ROWS_IN_TEXT = 15
 _POWER_HEADINGS = {"clones": "Power for gene expression", "composition": "Power for cell-type abundance"}
 
 
@@ -32,8 +38,8 @@ def plain_summary(results: RunResults) -> str:
     lines = []
     for answer in answers(results):
         own = [*answer.study, *(f"WARNING: {text}" for text in answer.alarms), *answer.findings]
-        own += [f"- {_sentence(row)}" for row in answer.rows[:_ROWS_IN_TEXT]]
-        if len(answer.rows) > _ROWS_IN_TEXT:
+        own += [f"- {_sentence(row)}" for row in answer.rows[:OPENING_ROWS]]
+        if len(answer.rows) > OPENING_ROWS:
             own.append("- The report lists more.")
         lines += [answer.heading, *(f"  {text}" for text in [*own, *answer.checks])]
     return "".join(f"{line}\n" for line in lines)

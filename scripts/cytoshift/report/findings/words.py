@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 LISTED = 6
+OPENING_ROWS = 15  # of an answer's findings. More would bury what follows them
 _STATUSES = {
     "fewer cells than min_n": "too few cells",
     "mean count below min_mu": "the gene has too few counts",

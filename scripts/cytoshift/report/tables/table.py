@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.report.charts.shapes import Chart
-from cytoshift.report.findings.words import change_in_words, percent, status_in_words
+from cytoshift.report.findings.words import change_in_words, interval_in_words, percent, status_in_words
 from cytoshift.results.tables import Column
 
 _ROWS_IN_FULL = 40
@@ -36,7 +36,7 @@ class Table:
     declared: Mapping[str, Column]  # as in `results`. A column that is not, such as a user's, keeps its name
     names: Sequence[str] = ()  # the columns that tell which row this is. They lead, and the first stays in view
     shown: Sequence[str] | None = None  # the other columns to show at first and to print; by default, all
-    folds: Sequence[str] = ()  # log2 columns, to show in folds. The first is the estimate, by which a row is up or down
+    folds: Sequence[str] = ()  # log2 columns, to show in folds. The estimate comes first, then the ends of its interval
     shares: Sequence[str] = ()  # columns to show as percentages
     sorted_by: str = ""  # the column to sort by, if the rows are in some other order so that they pack well
     lacks: str = ""  # if these are not all the rows: which are missing, and where to find them
@@ -68,19 +68,27 @@ class Table:
             return np.zeros(len(self.rows), bool)
         return self.rows["significant"].to_numpy(bool, na_value=False)
 
-    def plain_rows(self) -> list[tuple[bool, list[str]]]:
-        """For print, and a browser without scripts: the first rows and the significant ones, as text."""
+    def plain(self) -> tuple[list[str], list[tuple[bool, tuple[str, ...]]]]:
+        """For print, and a browser without scripts: the headings, and the first rows and the significant ones."""
         significant = self.significant()
         first = _ROWS_IN_FULL if len(self.rows) <= _ROWS_IN_FULL else _FIRST_ROWS
         order = np.arange(len(self.rows))
         if self.sorted_by:
             order = self.rows[self.sorted_by].reset_index(drop=True).nsmallest(_MOST_PLAIN_ROWS).index.to_numpy()
         kept = order[significant[order] | (np.arange(len(order)) < first)][:_MOST_PLAIN_ROWS]
-        columns = []
+        rows, columns = self.rows.iloc[kept], {}
         for name in self.leading():
             wording = self.wording(name)
-            columns.append(["" if pd.isna(value) else wording(value) for value in self.rows[name].iloc[kept].tolist()])
-        return [(bool(own), list(row)) for own, row in zip(significant[kept], zip(*columns, strict=True), strict=True)]
+            columns[name] = ["" if pd.isna(value) else wording(value) for value in rows[name].tolist()]
+        headings = {name: self.column(name).heading for name in columns}
+        # A page has no room for an interval in two columns.
+        if len(ends := [name for name in self.folds[1:] if name in columns]) == 2:
+            lower, upper = ends
+            columns[lower] = list(map(interval_in_words, rows[lower].astype(float), rows[upper].astype(float)))
+            headings[lower] = "95% interval"
+            del columns[upper], headings[upper]
+        texts = zip(*columns.values(), strict=True)
+        return list(headings.values()), list(zip(significant[kept].tolist(), texts, strict=True))
 
 
 def _in_words(value: Any) -> str:

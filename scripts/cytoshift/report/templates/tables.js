@@ -15,6 +15,8 @@ class Explorer {
       columns: rows.columns.map((column) => ({
         title: asHtml(column.heading),
         data: (item) => asHtml(rows.text(column, item.row)),
+        // Names stay in view, so long ones must leave room for the numbers.
+        render: (html) => (rows.names.includes(column.name) ? `<div class="name">${html}</div>` : html),
         visible: column.shown,
         className: column.kind === "label" && column.texts.some((text) => text.length > 32) ? "long" : "",
         type: column.kind === "number" ? "num" : "string",
