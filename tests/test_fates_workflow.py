@@ -42,12 +42,12 @@ def test_beside_clones_both_take_its_assignments_and_controls(here):
     config = small_project(here)
     assigned = read_tsv(here / "clones.tsv")
     barcodes = read_tsv(here / "matrix/barcodes.tsv.gz", header=None)[0]
-    cells = pd.DataFrame({"cell": barcodes, "cell_type": ["T", "B"] * 200, "sample": list("aabb") * 100})
+    cells = pd.DataFrame({"cell": barcodes, "state": ["T", "B"] * 200, "sample": list("aabb") * 100})
     cells.assign(day="d" + cells["sample"]).iloc[::-1].to_csv("cells.csv", index=False)
     control = assigned["clone"][0]
     sections = {
-        "clones": config["clones"] | {"controls": [control]},
-        "fates": {"cells": "cells.csv"},
+        "clones": config["clones"] | {"controls": [control], "cells": "cells.csv", "by": "state"},
+        "fates": {"covariates": ["sample"]},
         "expansion": {"cells": "cells.csv", "formula": "~ day"},
     }
     run = Config.parse(sections, "config")

@@ -33,6 +33,8 @@ class CloneCellFiles(CloneCellOptions):
             return self.model_copy(update={"cells": cells}), None
         shared = [key for key in _SHARED_WITH_CLONES if key in type(self).model_fields]
         taken = {key: getattr(clones, key) for key in shared if key not in self.model_fields_set}
+        if clones.by and "cell_type_column" in type(self).model_fields.keys() - self.model_fields_set:
+            taken["cell_type_column"] = clones.by
         return self.model_copy(update=taken | {"cells": cells}), clones
 
 

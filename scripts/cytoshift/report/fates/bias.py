@@ -152,7 +152,7 @@ def _methods(result: FateAnalysis) -> list[str]:
     elif result.alterations is not None:
         text.append(
             "Alterations were tested by a saddlepoint approximation to the permutation of whole clones, among clones "
-            "of like size and origin, each weighted for the correlation between its cells."
+            "of like size and origin, each scaled for its size and the correlation between its cells."
         )
     if len(result.coupling):
         text.append(
