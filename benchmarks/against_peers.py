@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from common import composition_data, timed
-from composition import FORMULAS
+from composition_studies import FORMULAS
 from scipy import sparse
 from screen_workload import CONTROL, LARGE_SCREEN, SCREEN, screen
 from workloads import STANDARD, by_rule, command, run

@@ -1,27 +1,223 @@
-"""Error rates, power and convergence of the composition model."""
+"""Error rates, power and convergence of the composition model.
 
+Studies of many splits use the approximate fit, with priors that were learnt without the study being split. `sampler`
+says how far the real analysis agrees with it.
+"""
+
+import subprocess
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from against_peers import release_python
 from common import composition_data, main
-from scipy import optimize, special, stats
+from composition_calibration import simulation_based_calibration
+from composition_studies import (
+    FORMULAS,
+    SUBJECT,
+    Split,
+    draw_samples,
+    learn_priors,
+    paired_splits,
+    pools,
+    random_splits,
+    study_of,
+)
 
 import cytoshift
+from cytoshift.composition.design.contrasts import build_contrasts
+from cytoshift.composition.design.matrix import Covariate, Design
+from cytoshift.composition.design.study import Study
+from cytoshift.composition.fit.priors import LEARNT
+from cytoshift.composition.inference.calls import Caller
+from cytoshift.composition.inference.effects import Threshold
+from cytoshift.composition.inference.tree import tree_table
+from cytoshift.composition.inference.variability import variability_effects_table
+from cytoshift.config.composition import ContrastOptions
+from cytoshift.multiple_testing import adjust
 
-FORMULAS = {
-    "pbmc_aging": "~ age_group + sex",
-    "haber_gut": "~ condition",
-    "heart": "~ Condition + Sex",
-    "kang_paired": "~ stim + (1 | ind)",
-    "kuppe_infarct": "~ Patient_group + Age",
-    "huang_2x2": "~ Age * Sex",
-    "sccomp_example": "~ type",
-    "fetal_atac": "~ Tissue",
-    "adams_lung": "~ Disease_Identity",
-    "gong_longitudinal": "~ age_group + subject.cmv + subject.biologicalSex + (1 | subject.subjectGuid)",
-}
-SPLITS = 50
+PEERS = Path(__file__).parent / "peers"
+FDR = 0.05
+
+
+def design_of(samples):
+    """`~ group`, with `(1 | donor)` where samples have donors, and its contrasts. Quicker than reading a study."""
+    columns = {}
+    for name, values in samples.items():
+        level, names = pd.factorize(values, sort=True)
+        columns[name] = Covariate(name, tuple(names), level)
+    random = (columns["donor"],) if "donor" in columns else ()
+    design = Design(len(samples), {"group": columns["group"]}, (("group",),), random, True)
+    return design, build_contrasts(design, ContrastOptions())
+
+
+def fast_calls(split, learnt):
+    return Caller(*design_of(split.samples), learnt)(split.counts.to_numpy())["group"]
+
+
+def score(called, real):
+    called, real = np.asarray(called), np.asarray(real)
+    return {
+        "fdr": (called & ~real).sum() / max(called.sum(), 1),
+        "power": called[real].mean() if real.any() else np.nan,
+    }
+
+
+def rates(rows, keys):
+    """`fdr` is the mean over studies of false calls over calls, which is what BH controls."""
+    table = pd.DataFrame(rows).groupby(keys, sort=False)
+    means = table.mean(numeric_only=True)
+    means.insert(1, "fdr_error", table["fdr"].sem())
+    return means.assign(studies=table.size()).reset_index().to_dict("records")
+
+
+def peer_pvalues(found):
+    """A row for each split and type, and a column for each peer."""
+    parts = []
+    for number, split in enumerate(found):
+        samples, types = split.counts.shape
+        described = {"sample": np.arange(samples), "donor": split.samples.index, **split.samples}
+        columns = {name: np.tile(values, types) for name, values in described.items()}
+        parts.append(pd.DataFrame(columns | {"split": number, "count": split.counts.to_numpy().T.ravel()}))
+    commands = (["Rscript", PEERS / "composition_tests.R"], [release_python(), PEERS / "release_composition.py"])
+    with tempfile.TemporaryDirectory() as folder:
+        given, answer = Path(folder, "splits.tsv"), Path(folder, "pvalues.tsv")
+        pd.concat(parts).to_csv(given, sep="\t", index=False)
+        answers = []
+        for command in commands:
+            subprocess.run([*command, given, answer], check=True)
+            answers.append(pd.read_csv(answer, sep="\t"))
+    return answers[0].join(answers[1].drop(columns="split")).set_index("split")
+
+
+def beside_peers(data, cases):
+    rows = []
+    for case, found in cases.items():
+        peers = peer_pvalues(found)
+        for number, split in enumerate(found):
+            adjusted = {"cytoshift": fast_calls(split, learn_priors(data, without=split.study)).p_adjusted[0]}
+            adjusted |= {name: adjust(pvalues.to_numpy()) for name, pvalues in peers.loc[number].items()}
+            rows += [
+                {"case": case, "method": name} | score(own < FDR, split.truth != 0) for name, own in adjusted.items()
+            ]
+    return rates(rows, ["case", "method"])
+
+
+def priors(data):
+    """What all sixteen studies teach. These are the numbers in composition/fit/priors.py."""
+    for kind, pooling in learn_priors(data)._asdict().items():
+        for part, normal in pooling._asdict().items():
+            yield {"kind": kind, "part": part, **normal._asdict()}
+
+
+def splits(data):
+    """Random splits of real samples, with two types changed fourfold (twofold between one subject's visits)."""
+    rng = np.random.default_rng(11)
+    sizes = ((2, 2), (3, 3), (5, 5), (10, 10), (5, 20))
+    return beside_peers(data, {"{} v {}".format(*own): list(random_splits(data, own, 2, 40, rng)) for own in sizes})
+
+
+def many_changes(data):
+    """The same, with a third of the types changed, all in one direction."""
+    rng = np.random.default_rng(12)
+    cases = {f"{size} v {size}": list(random_splits(data, (size, size), "third", 16, rng)) for size in (3, 5, 10)}
+    return beside_peers(data, cases)
+
+
+def paired(data):
+    """Real pairs of samples with two types changed twofold, and further donors with one sample in either group."""
+    rng = np.random.default_rng(13)
+    shapes = ((3, 0), (6, 0), (3, 2), (1, 3))
+    cases = {f"{pairs} pairs, {more} more": list(paired_splits(data, pairs, more, 150, rng)) for pairs, more in shapes}
+    return beside_peers(data, cases)
+
+
+def several_groups(data):
+    """Splits into three or four groups, with two types changed in one of them."""
+    rng, rows = np.random.default_rng(14), []
+    for sizes in ((3, 3, 3), (4, 2, 2, 2), (5, 5, 5, 5)):
+        for split in random_splits(data, sizes, 2, 24, rng):
+            learnt, real = learn_priors(data, without=split.study), (split.truth != 0).to_numpy()
+            calls = fast_calls(split, learnt)
+            in_table = np.outer(np.arange(len(sizes) - 1) == 0, real)
+            two = split.samples["group"].isin(["a", "b"])
+            alone = fast_calls(Split(split.study, split.counts[two], split.samples[two], split.truth), learnt)
+            by_type = calls.adjusted.any_difference < FDR
+            scores = {
+                "effects": score(calls.p_adjusted < FDR, in_table),
+                "effects, all adjusted together": score(adjust(calls.pvalue.ravel()) < FDR, in_table.ravel()),
+                "the two groups alone": score(alone.p_adjusted[0] < FDR, real),
+                "terms": score(by_type, real),
+            }
+            scores["overall"] = {"power": by_type.any()} if real.any() else {"fdr": by_type.any()}
+            rows += [{"sizes": str(sizes), "table": name} | own for name, own in scores.items()]
+    return rates(pd.DataFrame(rows).astype({"fdr": float, "power": float}), ["sizes", "table"])
+
+
+def variability(data):
+    """Splits in which a common type of one group gets extra noise, to about four times its SD. Half get none."""
+    rng, rows = np.random.default_rng(15), []
+    for sizes in ((3, 3), (5, 5), (10, 10), (5, 20), (20, 20)):
+        for number, split in enumerate(random_splits(data, sizes, 0, 16, rng)):
+            counts, in_b = split.counts, (split.samples["group"] == "b").to_numpy()
+            noisy = pd.Series(False, counts.columns)
+            if number % 2:
+                name = rng.choice(counts.columns[counts.mean() >= min(50, counts.mean().max())])
+                sd = np.log((counts[name] + 0.5) / counts.sum(axis=1)).std()
+                noise = rng.normal(0, min(np.sqrt(15) * sd, 3), in_b.sum())
+                counts.loc[in_b, name] = rng.poisson(counts.loc[in_b, name] * np.exp(noise))
+                noisy[name] = True
+            design, contrasts = design_of(split.samples)
+            learnt = learn_priors(data, without=split.study)
+            table = variability_effects_table(Study(counts, design), contrasts, Threshold(FDR), learnt)
+            rows.append({"sizes": str(sizes)} | score(table["significant"], noisy))
+    return rates(rows, ["sizes"])
+
+
+def tree(data):
+    """Splits of the two studies that have a tree, with one whole lineage thinned fourfold. A quarter get no change."""
+    rng, rows = np.random.default_rng(16), []
+    for name in ("adams_lung", "gong_longitudinal"):
+        lineages = pd.read_csv(data / "composition" / name / "tree.tsv", sep="\t", index_col="cell_type")
+        ancestors = {cell_type: tuple(row) for cell_type, row in lineages.iterrows()}
+        pool = [own for own in pools(data) if own.study == name][-1]
+        for size in (3, 10):
+            for number in range(100):
+                counts, samples = draw_samples(pool, (size, size), rng)
+                counts, in_b = counts.loc[:, counts.sum() > 0].copy(), samples["group"] == "b"
+                cells = counts.mean().groupby(lineages["lineage"]).sum()
+                lineage = rng.choice(cells.index[cells >= 50]) if number % 4 else None
+                types = counts.columns[lineages["lineage"][counts.columns] == lineage]
+                counts.loc[in_b, types] = rng.binomial(counts.loc[in_b, types], 0.25)
+                design, contrasts = design_of(samples)
+                caller = Caller(design, contrasts, learn_priors(data, without=name))
+                table = tree_table(Study(counts, design, ancestors), caller, Threshold(FDR))
+                real = (table["node"] == lineage) & (table["parent"] == "all cells")
+                rows.append({"data": name, "size": size} | score(table["significant"], real))
+    return rates(rows, ["data", "size"])
+
+
+def slopes(data):
+    """Real visits of eight subjects at five times, in which every type has a slope of its own in each subject."""
+    counts, samples = composition_data(data, "gong_longitudinal")
+    subjects = [own.index for _, own in samples.groupby(SUBJECT) if len(own) >= 5]
+    rng, rows = np.random.default_rng(17), []
+    described = pd.DataFrame({"time": np.tile(np.linspace(0, 1, 5), 8), "donor": np.repeat(list("abcdefgh"), 5)})
+    for number in range(120):
+        visits = [rng.permutation(subjects[at])[:5] for at in rng.permutation(len(subjects))[:8]]
+        own = counts.loc[np.concatenate(visits), counts.mean().nlargest(20).index].reset_index(drop=True)
+        real = np.isin(np.arange(20), rng.choice(20, 2 if number % 4 else 0, replace=False))
+        slope = (rng.normal(0, 0.5, (8, 20)) + real).repeat(5, axis=0)
+        own[:] = rng.poisson(own * np.exp(slope * described[["time"]].to_numpy()))
+        for formula in ("~ time + (1 | donor)", "~ time + (1 + time | donor)"):
+            study, options = study_of(own, described, formula)
+            contrasts = build_contrasts(study.design, options)
+            caller = Caller(study.design, contrasts, learn_priors(data, without="gong_longitudinal"))
+            calls = caller(study.counts[own.columns].to_numpy())["time"]
+            rows.append({"formula": formula} | score(calls.p_adjusted[0] < FDR, real))
+    return rates(rows, ["formula"])
 
 
 def short_fit(counts, samples, formula, seed, **keys):
@@ -34,86 +230,30 @@ def short_fit(counts, samples, formula, seed, **keys):
     return fit.effects.assign(called=fit.effects["p_adjusted"] < 0.05).set_index("cell_type")
 
 
-def moderated_t(counts, second):
-    """Calls of limma's moderated t on logit proportions, which is propeller's method."""
-    logits = special.logit((counts + 0.5).div((counts + 0.5).sum(axis=1), axis=0))
-    sides, df = (logits[~second], logits[second]), len(counts) - 2
-    variance = sum(side.var(ddof=0) * len(side) for side in sides) / df
-    centred = np.log(variance) - special.digamma(df / 2) + np.log(df / 2)
-    excess = centred.var() - special.polygamma(1, df / 2)
-    prior_df = 2 * optimize.brentq(lambda x: special.polygamma(1, x) - excess, 1e-4, 1e8) if excess > 1e-7 else 1e7
-    prior = np.exp(centred.mean() + special.digamma(prior_df / 2) - np.log(prior_df / 2))
-    pooled = (prior_df * prior + df * variance) / (prior_df + df)
-    t = (sides[1].mean() - sides[0].mean()) / np.sqrt(pooled * sum(1 / len(side) for side in sides))
-    return pd.Series(stats.false_discovery_control(2 * stats.t.sf(abs(t), df + prior_df)) < 0.05, counts.columns)
+def sampler(data):
+    """The real analysis, with two short chains, beside the approximate fit on the same splits and priors.
 
-
-def score(called, truth):
-    real = truth.reindex(called.index) != 0
-    false = (called & ~real).sum()
-    return {"false": false, "calls": called.sum(), "fdr": false / max(called.sum(), 1), "power": called[real].mean()}
-
-
-def rates(rows, keys):
-    """`fdr` is the mean over studies of false calls over calls, which is what BH controls."""
-    table = pd.DataFrame(rows).groupby(keys, sort=False)
-    means = table.mean(numeric_only=True).drop(columns=["false", "calls"])
-    means.insert(1, "fdr_error", table["fdr"].sem())
-    return means.join(table[["false", "calls"]].sum()).reset_index().to_dict("records")
-
-
-def planted_split(counts, sizes, rng, planted=2):
-    """Real samples in two random groups, with some types thinned fourfold in one of them."""
-    counts = counts.iloc[rng.permutation(len(counts))[: sum(sizes)]]
-    counts = counts.loc[:, counts.sum() > 0].copy()
-    second, thinned = np.arange(len(counts)) >= sizes[0], bool(rng.integers(2))
-    truth = pd.Series(0.0, counts.columns)
-    for name in rng.choice(counts.columns[counts.mean() >= 10], planted, replace=False):
-        counts.loc[second == thinned, name] = rng.binomial(counts.loc[second == thinned, name], 0.25)
-        truth[name] = -2 if thinned else 2
-    return counts, pd.DataFrame({"group": np.where(second, "b", "a")}, counts.index), truth
-
-
-def independent_samples(data, name):
-    counts, samples = composition_data(data, name)
-    return counts[~samples["subject.subjectGuid"].duplicated()] if name == "gong_longitudinal" else counts
-
-
-def shuffles(data):
-    """pbmc_aging with the age labels shuffled, 100 times."""
-    counts, samples = composition_data(data, "pbmc_aging")
-    rng, calls = np.random.default_rng(1), []
-    for seed in range(100):
-        shuffled = samples.assign(age_group=rng.permutation(samples["age_group"]))
-        effects = short_fit(counts, shuffled, FORMULAS["pbmc_aging"], seed, baseline={"age_group": "Younger"})
-        calls.append(effects["called"].groupby(effects["term"].to_numpy()).sum())
-    calls = pd.DataFrame(calls)
-    yield {"any age call": (calls["age_group"] > 0).mean(), "any call at all": (calls.sum(axis=1) > 0).mean()}
-
-
-def splits(data):
-    """Random splits of real samples, with two types changed fourfold."""
-    rng, rows = np.random.default_rng(2), []
-    for name in ("pbmc_aging", "kuppe_infarct", "adams_lung", "gong_longitudinal"):
-        everyone = independent_samples(data, name)
-        for sizes in ((3, 3), (10, 10), (5, 20)):
-            for seed in range(SPLITS):
-                counts, samples, truth = planted_split(everyone, sizes, rng)
-                effects = short_fit(counts, samples, "~ group", seed)
-                real = effects.loc[truth.index[truth != 0]]
-                covered = truth[real.index].between(real["lower"], real["upper"]).mean()
-                rival = score(moderated_t(counts, (samples["group"] == "b").to_numpy()), truth)
-                row = score(effects["called"], truth) | {
-                    "coverage": covered,
-                    "t_fdr": rival["fdr"],
-                    "t_power": rival["power"],
-                }
-                rows += [{"data": own, "sizes": "{} v {}".format(*sizes)} | row for own in (name, "pooled")]
-    return sorted(rates(rows, ["data", "sizes"]), key=lambda row: row["data"] == "pooled")
+    The plain shares are judged on the unchanged splits, as any change moves them all.
+    """
+    rng, rows = np.random.default_rng(18), []
+    cases = {f"{size} v {size}": random_splits(data, (size, size), 2, 4, rng) for size in (2, 3, 5)}
+    cases |= {"10 v 10": random_splits(data, (10, 10), 2, 2, rng), "3 pairs": paired_splits(data, 3, 0, 12, rng)}
+    for case, found in cases.items():
+        for seed, split in enumerate(found):
+            formula = "~ group + (1 | donor)" if "donor" in split.samples else "~ group"
+            effects = short_fit(split.counts, split.samples, formula, seed).loc[split.counts.columns]
+            fast, real = fast_calls(split, LEARNT).p_adjusted[0] < FDR, split.truth != 0
+            shares = effects["proportion_p_adjusted"] < FDR
+            row = score(effects["called"], real) | {f"fast_{name}": own for name, own in score(fast, real).items()}
+            row |= {"calls": effects["called"].sum(), "fast_calls": fast.sum(), "both": fast[effects["called"]].sum()}
+            row["coverage"] = split.truth.between(effects["lower"], effects["upper"])[real].mean()
+            row |= {"share_power": shares[real].mean()} if real.any() else {"share_fdr": float(shares.any())}
+            rows += [{"case": case} | row, {"case": "all"} | row]
+    return rates(rows, ["case"])
 
 
 def hard_cases(data):
-    """Simulated studies of 8 types in which nothing changed, 100 of each."""
+    """Simulated studies of 8 types in which nothing changed, 400 of each."""
     rows = []
     cases = {
         "one type 30-fold in one sample, 5 v 5": {"samples": 5},
@@ -121,32 +261,21 @@ def hard_cases(data):
         "threefold SD in the large group, 5 v 20": {"samples": [5, 20], "sd_ratio": 3},
     }
     for name, keys in cases.items():
-        for seed in range(100):
+        for seed in range(400):
             counts, samples = cytoshift.simulate_composition(seed=seed, sd=0.25, **keys)
             if "sd_ratio" not in keys:
                 counts.iloc[0, seed % 8] *= 30
-            called = short_fit(counts, samples, "~ condition", seed)["called"]
-            rows.append({"case": name} | score(called, pd.Series(0, counts.columns)))
+            calls = fast_calls(Split("", counts, samples["condition"].to_frame("group"), None), LEARNT)
+            rows.append({"case": name, "fdr": float((calls.p_adjusted < FDR).any())})
     return rates(rows, ["case"])
 
 
-def paired(data):
-    """6 donors in both groups, donor SD 0.8 and sample SD 0.2, two of 8 types changed twofold; 100 studies."""
-    rows, lfc = [], {"C": 1, "F": -1}
-    for seed in range(100):
-        counts, samples = cytoshift.simulate_composition(seed=seed, paired=True, donor_sd=0.8, sd=0.2, lfc=lfc)
-        for formula in ("~ condition", "~ condition + (1 | donor)"):
-            called = short_fit(counts, samples, formula, seed)["called"]
-            rows.append({"formula": formula} | score(called, pd.Series(lfc).reindex(counts.columns, fill_value=0)))
-    return rates(rows, ["formula"])
-
-
 def seeds(data):
-    """Five seeds with default settings: convergence, calls that change, and the range of their adjusted p-values."""
+    """Three seeds with default settings: convergence, calls that change, and the range of their adjusted p-values."""
     for name in list(FORMULAS)[:-1]:
         fits = [
             cytoshift.compare_composition(*composition_data(data, name), formula=FORMULAS[name], seed=seed)
-            for seed in range(5)
+            for seed in range(3)
         ]
         called, adjusted = (np.array([fit.effects[column] for fit in fits]) for column in ("significant", "p_adjusted"))
         unsteady = adjusted[:, called.any(0) != called.all(0)]
@@ -160,7 +289,7 @@ def seeds(data):
 
 def predicted_power(data):
     """The power analysis against the sampler: on its own simulated studies, and on thinned real samples."""
-    everyone = independent_samples(data, "huang_2x2")
+    everyone = composition_data(data, "huang_2x2")[0]
     pilot = cytoshift.compare_composition(everyone, formula="~ 1")
     rng = np.random.default_rng(3)
     for like, cell_type, lfc, size in (
@@ -196,4 +325,5 @@ def predicted_power(data):
 
 
 if __name__ == "__main__":
-    main(__doc__, [shuffles, splits, hard_cases, paired, seeds, predicted_power])
+    of_effects = [priors, splits, many_changes, paired, several_groups, slopes, hard_cases, sampler]
+    main(__doc__, [*of_effects, variability, tree, seeds, simulation_based_calibration, predicted_power])

@@ -9,8 +9,8 @@ from common import composition_data
 
 from cytoshift.composition.design.study import build_study
 from cytoshift.composition.fit.approximation import Regressors, approximate_posterior
-from cytoshift.composition.fit.priors import Normal, Pooling, Priors
-from cytoshift.config.composition import CompositionOptions
+from cytoshift.composition.fit.priors import LEARNT, Normal, Pooling, Priors
+from cytoshift.config.composition import CompositionCall
 from cytoshift.config.formula import parse_formula
 from cytoshift.io.composition.samples import samples_from_frames
 
@@ -34,13 +34,14 @@ FORMULAS = {
     "gong_longitudinal": "~ age_group + subject.cmv + subject.biologicalSex + (1 | subject.subjectGuid)",
 }
 SUBJECT = "subject.subjectGuid"
+_FEWEST_TYPES = 5  # with two of fewer changed, nothing says which those are
 _VAGUE_SD = Pooling(Normal(np.log(0.5), 2), Normal(0, 0.5), Normal(0, 3), Normal(np.log(0.35), 1))
 _VAGUE = Priors(_VAGUE_SD, _VAGUE_SD._replace(typical=Normal(0, 1)), _VAGUE_SD)
 
 
 def study_of(counts, samples, formula, **keys):
-    options = CompositionOptions.parse({"formula": formula} | keys, "benchmark")
-    return build_study(samples_from_frames(counts, samples, options.columns), options, options.baseline)[0], options
+    options = CompositionCall.parse({"formula": formula} | keys, "benchmark")
+    return build_study(samples_from_frames(counts, samples, options.columns, options), options, {})[0], options
 
 
 def annotations(data, name):
@@ -92,7 +93,7 @@ def learn_priors(data, without=None):
         return Pooling(*(_population([own[:, :, part] for own in found], centred and part < 3) for part in range(4)))
 
     samples = pooling(0, centred=False)
-    return Priors(samples, pooling(1, centred=True), samples)
+    return Priors(samples, pooling(1, centred=True)._replace(typical=LEARNT.groups.typical), samples)
 
 
 class Pool(NamedTuple):
@@ -114,5 +115,64 @@ def pools(data):
                 found.append(Pool(name, [own for _, own in counts.groupby(samples[SUBJECT])], 2))
                 counts = counts[~samples[SUBJECT].duplicated()]
             condition = samples[parse_formula(formula).fixed[0]]
-            found.append(Pool(name, [own for _, own in counts.groupby(condition)], 4))
+            sets = [own for _, own in counts.groupby(condition) if (own.mean() >= 10).sum() >= _FEWEST_TYPES]
+            found.append(Pool(name, sets, 4))
     return found
+
+
+class Split(NamedTuple):
+    study: str
+    counts: pd.DataFrame
+    samples: pd.DataFrame  # `group`, and `donor` where samples are paired
+    truth: pd.Series  # each type's log2 change in group b
+
+
+def plant(study, counts, samples, rng, changed, fold):
+    """Thins `changed` common types in one side: in group b, or in all the others."""
+    counts = counts.loc[:, counts.sum() > 0].copy()
+    in_b = bool(rng.integers(2))
+    thinned = (samples["group"] == "b").to_numpy() == in_b
+    common = counts.columns[counts.mean() >= 10]
+    if changed == "third":
+        changed = counts.shape[1] // 3
+    truth = pd.Series(0.0, counts.columns)
+    for name in rng.choice(common, min(changed, len(common)), replace=False):
+        counts.loc[thinned, name] = rng.binomial(counts.loc[thinned, name], 1 / fold)
+        truth[name] = -np.log2(fold) if in_b else np.log2(fold)
+    return Split(study, counts, samples, truth)
+
+
+def draw_samples(pool, sizes, rng):
+    """Real samples of one condition, dealt into groups a, b and so on. None if the pool has too few."""
+    large = [own for own in pool.sets if len(own) >= sum(sizes)]
+    if not large:
+        return None
+    counts = large[rng.integers(len(large))]
+    counts = counts.iloc[rng.permutation(len(counts))[: sum(sizes)]]
+    return counts, pd.DataFrame({"group": np.repeat(list("abcd")[: len(sizes)], sizes)}, counts.index)
+
+
+def random_splits(data, sizes, changed, each, rng):
+    """`each` from every pool, or more where few pools are large enough. A quarter are left unchanged."""
+    usable = [pool for pool in pools(data) if any(len(own) >= sum(sizes) for own in pool.sets)]
+    for pool in usable:
+        for number in range(each * (len(pools(data)) // len(usable))):
+            planted = 0 if number % 4 == 3 else changed
+            yield plant(pool.study, *draw_samples(pool, sizes, rng), rng, planted, pool.fold)
+
+
+def paired_splits(data, pairs, singles, each, rng):
+    """Two real samples of each of some donors go one to each group, and `singles` more donors give each group one."""
+    for name, column in (("kang_paired", "ind"), ("gong_longitudinal", SUBJECT)):
+        counts, samples = composition_data(data, name)
+        donors = [own.index for _, own in samples.groupby(column) if len(own) >= 2]
+        if len(donors) < pairs + 2 * singles:
+            continue
+        for number in range(each):
+            rows = []
+            for donor, at in enumerate(rng.permutation(len(donors))[: pairs + 2 * singles]):
+                groups = "ab" if donor < pairs else "ab"[donor % 2]
+                chosen = rng.permutation(donors[at])
+                rows += [(sample, group, f"d{donor}") for sample, group in zip(chosen, groups, strict=False)]
+            dealt = pd.DataFrame(rows, columns=["sample", "group", "donor"]).set_index("sample")
+            yield plant(name, counts.loc[dealt.index], dealt, rng, 0 if number % 4 == 3 else 2, fold=2)

@@ -18,7 +18,7 @@ from against_peers import (
     screen_peers,
 )
 from common import main
-from composition import FORMULAS
+from composition_studies import FORMULAS
 from features import clone_features, composition_features
 from workloads import by_rule, command, jobs, run, simulate
 

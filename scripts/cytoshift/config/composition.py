@@ -34,7 +34,7 @@ class SamplerOptions(Section):
     chains: int = Field(default=4, ge=2, le=64)
     """Markov chains. Each is a job."""
     draws: Literal["auto"] | Annotated[int, Field(ge=20, le=100_000)] = "auto"
-    """Draws kept from each chain. `auto` is 1,000 for a small study, and falls to 400 for the largest."""
+    """Draws kept from each chain. `auto` is 600 to 1,000, by the size of the study."""
     max_attempts: int = Field(default=3, ge=1, le=5)
     """How often to sample until the chains converge. Each attempt ends with twice the draws of the one before."""
 

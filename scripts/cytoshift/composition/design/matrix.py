@@ -13,7 +13,8 @@ from cytoshift.composition.design.random_effects import RandomEffect
 from cytoshift.config.formula import Slope, Term
 
 INTERCEPT_PRIOR_SD = 10.0
-EFFECT_PRIOR_SD = 3.0
+# Effects between tissues, the widest of sixteen public studies, have this SD. A narrower prior explains them as noise.
+EFFECT_PRIOR_SD = 5.0
 PUBLISHED_PRIOR_SD = 0.001**-0.5
 # With fewer samples a level, on average, a factor says too little about differences in variability.
 _SAMPLES_PER_SPREAD = 2

@@ -18,7 +18,7 @@ def draws_after(attempt: int, draws: int | str, size: int) -> int:
 
 
 def _default_draws(size: int) -> int:
-    """Small studies mix the least well, and their draws cost next to nothing."""
+    """Small studies mix the least well, and cost next to nothing. Large ones have the most R-hats to pass."""
     if size <= 400:
         return 1000
-    return 600 if size <= 20_000 else 400
+    return 600 if size <= 2000 else 800

@@ -42,6 +42,6 @@ _LOG_SD = Pooling(
     typical=Normal(-0.62, 0.73), trend=Normal(-0.01, 0.12), patchy=Normal(1.27, 1.27), log_spread=Normal(-1.44, 0.38)
 )
 _DIFFERENCE = Pooling(
-    typical=Normal(0.0, 0.15), trend=Normal(0.0, 0.05), patchy=Normal(0.0, 0.77), log_spread=Normal(-1.54, 0.48)
+    typical=Normal(0.0, 0.5), trend=Normal(0.0, 0.05), patchy=Normal(0.0, 0.77), log_spread=Normal(-1.54, 0.48)
 )
 LEARNT = Priors(samples=_LOG_SD, groups=_DIFFERENCE, levels=_LOG_SD)

@@ -24,6 +24,7 @@ _SAMPLER = ("lp__", "divergent__", "n_leapfrog__", "energy__")
 _PARAMETERS = ("beta", "pooling", "log_sd")
 # Random effects are many, and only the predictive check reads them, so a chain keeps few of their draws.
 _THINNED_DRAWS = 50
+_LARGE = 20_000  # samples times cell types
 _LAST = "last_"
 # Otherwise glibc hands CmdStan's large vectors back to the kernel at every step, which costs an eighth of the time.
 _KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
@@ -70,26 +71,27 @@ def _fresh_start(size: int, overdispersed: bool, attempt: int) -> list[str]:
         rejections = 0.02
     elif size <= 100:
         rejections = 0.07
-    elif size <= 20_000:
+    elif size <= _LARGE:
         rejections = 0.15
     else:
-        rejections = 0.38
-    acceptance = 1 - rejections / 4 ** (attempt - 1)
-    return [
-        f"num_warmup={200 * attempt}",
-        *("adapt", f"delta={acceptance}", "init_buffer=40", "window=120", "term_buffer=40"),
-        *("algorithm=hmc", "stepsize=0.2", "init=0.5"),
-    ]
+        rejections = 0.3
+    adapt = ["adapt", f"delta={1 - rejections / 4 ** (attempt - 1)}"]
+    if size > _LARGE and attempt == 1:
+        # The approximate fit scales a large study better than a short warm-up could.
+        return ["num_warmup=60", *adapt, "algorithm=hmc", "metric=unit_e", "stepsize=0.1", "init=1.7"]
+    windows = ["init_buffer=40", "window=120", "term_buffer=40"]
+    return [f"num_warmup={200 * attempt}", *adapt, *windows, "algorithm=hmc", "stepsize=0.2", "init=0.5"]
 
 
 def _continuation(earlier: Draws, folder: Path) -> list[str]:
     last = {name.removeprefix(_LAST): values for name, values in earlier.items() if name.startswith(_LAST)}
     (folder / "last.json").write_text(json_text(last))
-    (folder / "metric.json").write_text(json_text({"inv_metric": earlier["inverse_metric"]}))
-    return [
-        *("num_warmup=0", "adapt", "engaged=0"),
-        *("algorithm=hmc", "metric_file=metric.json", f"stepsize={earlier['step_size'].item()}", "init=last.json"),
-    ]
+    metric = "metric=unit_e"
+    if "inverse_metric" in earlier:
+        (folder / "metric.json").write_text(json_text({"inv_metric": earlier["inverse_metric"]}))
+        metric = "metric_file=metric.json"
+    step = f"stepsize={earlier['step_size'].item()}"
+    return ["num_warmup=0", "adapt", "engaged=0", "algorithm=hmc", metric, step, "init=last.json"]
 
 
 def _joined(earlier: Draws, later: Draws) -> Draws:

@@ -30,7 +30,7 @@ def _priors(fit: CompositionResult) -> str:
     return (
         "The model was extended with an effect of each sample on each cell type, from a symmetric hyperbolic "
         "distribution whose log SD was partly pooled over types and groups, with priors learnt from sixteen public "
-        "studies. Differences between groups had normal priors of SD 3 on the natural-log scale."
+        "studies. Differences between groups had normal priors of SD 5 on the natural-log scale."
     )
 
 
