@@ -136,7 +136,7 @@ $defs:
           minimum: 20
           type: integer
         default: auto
-        description: Draws kept from each chain. `auto` is 1,000 for a small study, and falls to 400 for the largest.
+        description: Draws kept from each chain. `auto` is 600 to 1,000, by the size of the study.
         title: Draws
       max_attempts:
         default: 3

@@ -6,7 +6,7 @@ from typing import Any
 
 from cytoshift.results.files import FORMAT_VERSION
 
-_PACKAGES = ("cmdstanpy", "arviz", "numpy", "scipy", "pandas", "numba", "anndata", "pyarrow", "matplotlib")
+_PACKAGES = ("arviz", "numpy", "scipy", "pandas", "numba", "anndata", "pyarrow", "matplotlib")
 
 
 def provenance(config: dict[str, Any], checksums: dict[str, str], versions: dict[str, str]) -> dict[str, Any]:
