@@ -66,11 +66,11 @@ def strongest(table: pd.DataFrame) -> pd.DataFrame:
 def _study(result: FateAnalysis) -> list[str]:
     facts, clone = result.facts, nouns(result)[0]
     within = (
-        f"of the same {' and '.join(facts['covariates'])}" if facts["covariates"] else "as if all were of one sample"
+        f" of the same {' and '.join(facts['covariates'])}" if facts["covariates"] else ", as if all were of one sample"
     )
     study = [
         f"{counted(facts['cells'], 'cell')}, {counted(len(facts['types']), 'cell type')} and "
-        f"{counted(len(result.clones), clone)}. Each {clone} was compared with {facts['against']} {within}."
+        f"{counted(len(result.clones), clone)}. Each {clone} was compared with {facts['against']}{within}."
     ]
     if facts["set_aside"]:
         study.append(
