@@ -267,37 +267,5 @@ def abundant_changes(data):
             }
 
 
-def predicted_power(data):
-    """The power analysis against changes planted in the same real matrix, with the same mix of pairs."""
-    rng = np.random.default_rng(4)
-    for name in ("decal_simulated", "gasperini_k562", "pbmc3k"):
-        adata = clone_data(data, name)[:10_000].copy()
-        theta, eligible = gene_thetas(adata), np.flatnonzero(totals(adata, 0) >= adata.n_obs)
-        for folds in ([-2, -1, 1, 2],) if name == "decal_simulated" else ([-2, -1],):
-            result = cytoshift.clone_power(adata, lfc=folds, relative_depths=1)
-            predicted = result.tables["clones_by_depth"].set_index("lfc")["power"]
-            measured = {}
-            if name != "decal_simulated":
-                runs = []
-                for lfc, count in ((-2, 600), (-1, 600), (0, 3000)):
-                    genes = rng.choice(eligible, count)
-                    sets = [rng.choice(adata.n_obs, rng.integers(5, 21), replace=False) for _ in genes]
-                    changed = planted(adata, genes, sets, 2.0**lfc, rng)
-                    pairs = pd.DataFrame({"clone": range(count), "gene": changed.var_names, "truth": lfc})
-                    keys = {"theta": pd.Series(theta[genes], changed.var_names), "depth_column": "depth"}
-                    runs.append(cytoshift.compare_clones(changed, assigned(adata, sets), pairs, **keys))
-                runs = pd.concat(runs, ignore_index=True)
-                measured = pd.Series(adjust(runs["pvalue"].to_numpy()) < 0.05).groupby(runs["truth"]).mean()
-            for lfc in folds:
-                fdr = result.tables["clones_false_calls"]["observed_fdr"].item()
-                yield {
-                    "data": name,
-                    "lfc": lfc,
-                    "predicted": predicted[lfc],
-                    "planted": measured.get(lfc),
-                    "simulated fdr": fdr,
-                }
-
-
 if __name__ == "__main__":
-    main(__doc__, [nulls, power, permutations, between_clones, tapseq, abundant_changes, predicted_power])
+    main(__doc__, [nulls, power, permutations, between_clones, tapseq, abundant_changes])

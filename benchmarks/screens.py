@@ -90,6 +90,21 @@ def shared_response(data):
             yield {"genes responding": response_genes, "controls": bool(controls), **pd.DataFrame(runs).mean()}
 
 
+def split_at_random(data):
+    """Real cells dealt at random to guides that share no cell, with no controls. All pairs, 4 runs a row."""
+    rng = np.random.default_rng(25)
+    for name in ("pbmc3k", "larry", "schraivogel_tapseq"):
+        adata = clone_data(data, name)
+        for guides in (3, 10, 60):
+            runs = []
+            for _ in range(4):
+                adata.obs["clone"] = rng.integers(0, guides, adata.n_obs).astype(str)
+                runs.append(cytoshift.compare_clones(adata, kind="guides").dropna(subset="pvalue"))
+            table = pd.concat(runs)
+            row = {"data": name, "guides": guides, "discoveries": table["significant"].sum() / 4}
+            yield row | {f"p<{level} / nominal": (table["pvalue"] < level).mean() / level for level in (0.05, 0.001)}
+
+
 def _clones_with(rng, lfc, sd, batch_of=None, genes=400):
     """Clones x genes of true changes, on top of inherited differences. Gives the counts and the assignments."""
     clone = np.repeat(np.arange(len(lfc)), rng.integers(10, 41, len(lfc)))
@@ -213,5 +228,5 @@ def escaping_cells(data):
 
 
 if __name__ == "__main__":
-    studies = [against_sceptre, shared_response, many_clones_change, confounded_alterations]
+    studies = [against_sceptre, shared_response, split_at_random, many_clones_change, confounded_alterations]
     main(__doc__, [*studies, weighted_adjustment, escaping_cells])

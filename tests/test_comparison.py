@@ -114,6 +114,7 @@ def test_a_list_of_genes_keeps_the_depth_and_a_subset_is_refused():
     assert table["lfc"][0] == pytest.approx(-1.5, abs=0.1)
     with pytest.raises(UserError, match=r"subset of 4 genes.*pairs="):
         compare_clones(adata[:, genes], clones, "all")
+    assert "only 4 genes" in analyse_clones(adata[:, genes].copy(), clones, "all").summary.facts["notes"][0]
     adata.obs["total_counts"] = counts.sum(1).A1
     with pytest.raises(UserError, match="depth_column='total_counts'"):
         compare_clones(adata[:, genes].copy(), clones, "all")

@@ -20,8 +20,6 @@ def describe_comparison(inputs: CloneInputs) -> list[str]:
     batches = len(np.unique(covariates.group[roles.analysed]))
     within = f", within {batches:,} batches" if batches > 1 else ""
     lines.append(worded("Each clone", kind) + f" is compared with {reference}{within}.")
-    if covariates.library.any():
-        lines.append("Libraries are batches too, if they differ in expression.")
     if roster.control.sum() > 1:
         lines.append(
             worded(f"The {roster.control.sum():,} control clones are tested too, as a check: ", kind)

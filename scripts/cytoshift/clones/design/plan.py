@@ -23,6 +23,7 @@ from cytoshift.results.bundle import Bundle, load_values, save_parts
 from cytoshift.results.clones import WORDS
 
 _CLONE, _GENE = "_clone", "_gene"
+_FEW_GENES = 10
 
 
 @dataclass(frozen=True)
@@ -121,17 +122,22 @@ def make_plan(inputs: CloneInputs, store: CountStore, options: PairOptions, publ
         positives=_with_indices(inputs.positives),
         cell_types=None if cell_type is None else pd.DataFrame({"cell_type": cell_type}),
         headers=headers,
-        notes=[*inputs.notes, *comparison.notes, *_repairs_in_words(comparison, inputs)],
+        notes=[*inputs.notes, *comparison.notes, *_notes_on_batches_and_depth(comparison, inputs)],
     )
     return Plan(comparison, labels)
 
 
-def _repairs_in_words(comparison: Comparison, inputs: CloneInputs) -> list[str]:
+def _notes_on_batches_and_depth(comparison: Comparison, inputs: CloneInputs) -> list[str]:
     said, noun = [], WORDS[comparison.kind].clone
     if "libraries" in comparison.repairs:
         said.append(
             f"The {inputs.covariates.library.max() + 1} libraries differ in expression, so {noun}s are compared within "
             f"them. A {noun} that fills a library has nothing to be compared with, unless by_library is false."
+        )
+    if inputs.matrix.shape[1] < _FEW_GENES and inputs.covariates.depth is None:
+        said.append(
+            f"The matrix has only {inputs.matrix.shape[1]} genes, so a change in one moves the cells' totals and is "
+            "understated. Give all genes and choose among them with pairs, or give each cell's depth in depth_column."
         )
     if "depth" in comparison.repairs:
         genes = inputs.matrix.genes["symbol"][comparison.genes_that_moved_totals]

@@ -14,7 +14,7 @@ from cytoshift.clones.results.gather import pair_names
 from cytoshift.clones.results.verdict import LOOSE, STRICT, judge
 from cytoshift.clones.test.engine import compare_pairs, usable_clones
 from cytoshift.clones.test.experiment import Experiment
-from cytoshift.clones.test.shards import alteration_pairs
+from cytoshift.clones.test.shards import alteration_pairs, carrier_pairs
 from cytoshift.config.clones import TestOptions
 from cytoshift.io.matrices.entries import Entries
 from cytoshift.io.matrices.store import store_in_memory
@@ -59,9 +59,7 @@ def null_checks(experiment: Experiment, labels: Labels, options: TestOptions, se
 
 def _with_related(comparison: Comparison, listed: Pairs) -> Pairs:
     """The listed pairs, and those of the other clones of the same alterations, which may be as real."""
-    alterations = alteration_pairs(comparison, listed)
-    row, clone = comparison.carriers[alterations.clone].nonzero()
-    return distinct(listed, Pairs(clone, alterations.gene[row]))
+    return distinct(listed, carrier_pairs(comparison, alteration_pairs(comparison, listed)))
 
 
 def _expressed_genes(experiment: Experiment, real: Pairs | None, options: TestOptions) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Splits the genes over shards by work, and tests one shard's pairs and alterations."""
 
+import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.statistics import Columns
 from cytoshift.clones.test.targets import TargetTest
 from cytoshift.config.clones import TestOptions
+
+log = logging.getLogger(__name__)
 
 # A pair costs about as much as this many of its cells do, and a cell of a pair as this many of a gene's.
 _PAIR_OVERHEAD = 40
@@ -44,13 +47,12 @@ def run_shard(
     carried, test = np.flatnonzero(comparison.carriers.sum(1)), None
     if comparison.carriers.shape[0]:
         test = TargetTest(experiment, options) if comparison.pools_targets else AlterationTest(experiment, options)
-    wanted = None if listed is None else alteration_pairs(comparison, listed)
-    needed = listed
-    if listed is not None and wanted is not None and comparison.pools_targets:
-        row, guide = comparison.carriers[wanted.clone].nonzero()
-        needed = distinct(
-            listed, Pairs(comparison.n_clones + wanted.clone, wanted.gene), Pairs(guide, wanted.gene[row])
-        )
+    wanted, needed = None, listed
+    if listed is not None:
+        wanted = alteration_pairs(comparison, listed)
+        if comparison.pools_targets:
+            pooled = Pairs(comparison.n_clones + wanted.clone, wanted.gene)
+            needed = distinct(listed, pooled, carrier_pairs(comparison, wanted))
 
     genes = shard_genes(experiment, needed, options.min_mu, shard, shards)
     for block in pair_blocks(experiment, needed, options, genes):
@@ -63,6 +65,14 @@ def run_shard(
             columns = {name: values[asked] for name, values in columns.items()}
         own = Pairs.crossing(carried, block.genes) if wanted is None else wanted.of_genes(block.genes)
         yield Tested(columns, test.run(block, own) if test else {})
+        if len(block.genes):
+            log.info("%d%% done", 100 * np.searchsorted(genes, block.genes[-1], "right") // len(genes))
+
+
+def carrier_pairs(comparison: Comparison, alterations: Pairs) -> Pairs:
+    """The pairs of these alterations' clones with the same genes."""
+    row, clone = comparison.carriers[alterations.clone].nonzero()
+    return Pairs(clone, alterations.gene[row])
 
 
 def alteration_pairs(comparison: Comparison, listed: Pairs) -> Pairs:

@@ -144,6 +144,8 @@ def _depths(holder: Table, column: str) -> np.ndarray:
 
 def _cell_types(labels: pd.Series, described: np.ndarray) -> pd.Categorical:
     names = pd.Index(sorted_labels(labels[labels != ""]), dtype=object)
+    if names.empty:
+        raise UserError(f"by: the column {labels.name!r} gives no cell a type. Name another column, or remove by.")
     limits.enforce("covariate combinations", len(names), "by", "Is it an identifier?")
     codes = np.full(len(described), -1)
     codes[described] = names.get_indexer(labels.astype(object))

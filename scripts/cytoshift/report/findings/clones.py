@@ -160,7 +160,9 @@ def _finding(row: pd.Series, facts: CloneFacts, hits: MainHits) -> Finding:
 def _cell_types(types: TypeResult, leading: pd.DataFrame, facts: CloneFacts) -> list[str]:
     own, words, said = types.facts, WORDS[facts["kind"]], []
     noun = words.alteration if facts["kind"] == "guides" and facts["alterations"] else words.clone
-    if own["hits"]:
+    if own["hits"] and not own["explained"]:
+        said.append(f"Cell type explains none of the {counted(own['hits'], 'pair')} that differ from the other cells.")
+    elif own["hits"]:
         said.append(
             f"Cell type explains most of the change in {own['explained']:,} of the {counted(own['hits'], 'pair')} "
             f"that differ from the other cells. There the {noun} differs in its cells' fates, not in the gene."
