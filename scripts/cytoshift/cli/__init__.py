@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
 import os
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from cytoshift.errors import Problems, UserError
 
 PATH = click.Path(path_type=Path)
+_EXAMPLES = ("tour", "mice", "cohort", "screen", "lineage")
 _STEPS = sorted(path.stem.replace("_", "-") for path in Path(__file__).parent.glob("steps/[a-z]*.py"))
 
 
@@ -122,12 +124,16 @@ def init(folder: Path) -> None:
 
 @main.command()
 @click.argument("folder", metavar="DIR", type=PATH)
-def example(folder: Path) -> None:
-    """Write a simulated study and its DIR/config.yaml."""
-    from cytoshift.cli.simulate import save_simulation
-    from cytoshift.simulate.example import write_example
+@click.option("--study", type=click.Choice(_EXAMPLES), default="tour", show_default=True)
+def example(folder: Path, study: str) -> None:
+    """Write a simulated study and its DIR/config.yaml.
 
-    save_simulation(folder, write_example)
+    The tour has cell types and clones. The others are the manual's worked examples: six mice, a cohort with repeated
+    visits, a CRISPR screen from raw guide counts, and a lineage experiment from raw barcodes.
+    """
+    from cytoshift.cli.simulate import save_simulation
+
+    save_simulation(folder, import_module(f"cytoshift.simulate.examples.{study}").write)
 
 
 @main.command()

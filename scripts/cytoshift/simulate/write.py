@@ -3,15 +3,18 @@
 import io
 import shutil
 import tempfile
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+import pandas as pd
 from isal import igzip
 from scipy import sparse
 from scipy.io import mmwrite
 
+from cytoshift.io.matrices.entries import Entries
 from cytoshift.io.matrices.features import GENE_EXPRESSION
 from cytoshift.io.output import atomic
 from cytoshift.io.tables.tsv import write_tsv
@@ -27,7 +30,7 @@ def write_study(study: SimulatedStudy, folder: Path) -> dict[str, Any]:
     return {
         "counts": str(folder / "counts.tsv"),
         "samples": str(folder / "samples.tsv"),
-        "formula": "~ condition" + " + (1 | donor)" * int(paired),
+        "formula": "~ condition + (1 | donor)" if paired else "~ condition",
         "baseline": {"condition": study.samples["condition"].iloc[0]},
     }
 
@@ -35,7 +38,11 @@ def write_study(study: SimulatedStudy, folder: Path) -> dict[str, Any]:
 def write_experiment(blueprint: Blueprint, folder: Path, seed: int, h5: bool = False) -> dict[str, Any]:
     """Returns the `clones` section that analyses it."""
     matrix = folder / ("matrix.h5" if h5 else "matrix")
-    (_write_h5 if h5 else _write_folder)(blueprint, matrix, seed)
+    if h5:
+        _write_h5(blueprint, matrix, seed)
+    else:
+        features = pd.Series(GENE_EXPRESSION, blueprint.genes)
+        write_cell_ranger_folder(matrix, blueprint.cells["cell"], features, blueprint.model.slabs(seed))
     tables = {"assignments": blueprint.assignments, "pairs": blueprint.pairs}
     section: dict[str, Any] = {"matrix": str(matrix)}
     if blueprint.model.batch is not None:
@@ -46,16 +53,19 @@ def write_experiment(blueprint: Blueprint, folder: Path, seed: int, h5: bool = F
     return section
 
 
-def _write_folder(blueprint: Blueprint, folder: Path, seed: int) -> None:
-    cells, genes = blueprint.model.shape
-    features = (f"{gene}\t{gene}\t{GENE_EXPRESSION}" for gene in blueprint.genes)
-    for name, lines in (("barcodes", blueprint.cells["cell"]), ("features", features)):
+def write_cell_ranger_folder(
+    folder: Path, barcodes: Collection[str], feature_types: pd.Series, slabs: Iterable[Entries]
+) -> None:
+    """`feature_types` is indexed by the features' names."""
+    cells, genes = len(barcodes), len(feature_types)
+    features = [f"{name}\t{name}\t{kind}" for name, kind in feature_types.items()]
+    for name, lines in (("barcodes", barcodes), ("features", features)):
         with atomic(folder / f"{name}.tsv.gz") as partial:
             partial.write_bytes(igzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))
     # The header holds the number of entries, so the body is written first; gzip allows joining the two.
     with tempfile.TemporaryFile(dir=folder) as body, atomic(folder / "matrix.mtx.gz") as partial:
         entries = 0
-        for slab in blueprint.model.slabs(seed):
+        for slab in slabs:
             text = io.BytesIO()
             mmwrite(
                 text,

@@ -1,4 +1,4 @@
-"""The example study: a paired treatment that shifts two cell types, and clones with known effects."""
+"""A tour of the report: a paired treatment that shifts two cell types, and clones with known effects."""
 
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,7 @@ _PROPORTIONS = {
 }  # fmt: skip
 
 
-def write_example(folder: Path, seed: int = 1) -> dict[str, Any]:
-    """Writes the data, and returns the config's sections."""
+def write(folder: Path, seed: int = 1) -> dict[str, Any]:
     study = simulate_composition(
         seed=seed,
         proportions=_PROPORTIONS,
