@@ -52,7 +52,7 @@ PAIR_NAMES = {
 PAIR_COLUMNS = {
     "n0": Column("Cells compared with", "The number of cells that the clone is compared with."),
     "n1": Column("Cells", "The number of the clone's cells."),
-    "x0": Column("Their mean count", "The gene's mean count in the cells that the clone is compared with."),
+    "x0": Column("Mean count in the others", "The gene's mean count in the cells that the clone is compared with."),
     "x1": Column("Mean count", "The gene's mean count in the clone."),
     "mu": Column("Overall mean", "The gene's mean count over all the cells that were analysed."),
     "theta": Column("Theta", "The gene's negative-binomial dispersion. Larger is less variable."),

@@ -40,11 +40,13 @@ def estimates_panel(
             "Adjusted p-value": map(p_in_words, table["p_adjusted"]),
         }
     )
+    low, high = axis.limits
+    estimate = estimate.clip(low + 0.02 * (high - low), high - 0.02 * (high - low))
     ringed = rings[0].to_numpy(bool) if rings else np.zeros(len(table), bool)
     marks: list[Mark] = [Rule("x", 0, key="No change")]
     for rows, colour, key in by_outcome(estimate, table["significant"]):
         if rows.any():
-            start, end = np.clip([lower[rows], upper[rows]], *axis.limits)
+            start, end = np.clip([lower[rows], upper[rows]], low, high)
             marks.append(segments(start, place[rows], end, place[rows], colour, width=2))
             filled = rows & ~ringed
             marks.append(Points(estimate[filled], place[filled], tips[filled], colour=colour, key=key))

@@ -9,8 +9,6 @@ import pandas as pd
 
 from cytoshift.report.findings.words import counted, status_in_words
 
-_EXACT_ROWS = 2000  # the strongest. The rest are rounded, which is what makes them small
-_FOLD_STEP = 0.02  # log2
 _TESTED = "tested"
 
 
@@ -71,23 +69,3 @@ def _remark(name: str, statuses: Counter[str], present: int) -> str:
 
 def _commonest(statuses: Counter[str]) -> str:
     return status_in_words(statuses.most_common(1)[0][0])
-
-
-def rounded(rows: pd.DataFrame, folds: Sequence[str]) -> pd.DataFrame:
-    """Beyond the strongest rows: folds to about 1%, and other numbers to two figures."""
-    if len(rows) <= _EXACT_ROWS:
-        return rows
-    exact = np.argpartition(rows["pvalue"].to_numpy(), _EXACT_ROWS)[:_EXACT_ROWS]
-    columns = {}
-    for name in rows.select_dtypes("float"):
-        values = rows[name].to_numpy(float)
-        short = (np.round(values / _FOLD_STEP) * _FOLD_STEP).round(2) if name in folds else _two_figures(values)
-        short[exact] = values[exact]
-        columns[name] = short
-    return rows.assign(**columns)
-
-
-def _two_figures(values: np.ndarray) -> np.ndarray:
-    ordinary = np.isfinite(values) & (np.abs(values) > 1e-300)
-    scale = 10 ** (1 - np.floor(np.log10(np.abs(np.where(ordinary, values, 1)))))
-    return np.round(values * scale) / scale

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cytoshift.report.clones.cells import PairCells, row_chart
-from cytoshift.report.clones.lookup import look_up, rounded
+from cytoshift.report.clones.lookup import look_up
 from cytoshift.report.clones.names import FOLDS, gene_names, pair_names, worded_columns
 from cytoshift.report.clones.whole_tables import read_chunks
 from cytoshift.report.tables.table import Table
@@ -48,14 +48,12 @@ def filled(tables: list[PairTable], folders: Sequence[Path]) -> list[Table]:
 
 def _filled(own: PairTable, path: Path, room: int) -> Table:
     table = own.table
-    columns, is_large = None, path.stat().st_size > _LARGEST_WITH_EVERY_COLUMN
-    if is_large:
+    columns, caption, lacks = None, table.caption, ""
+    if path.stat().st_size > _LARGEST_WITH_EVERY_COLUMN:
+        caption += f" {own.whole.file} has more columns."
         columns = [name for name in table.rows if name in (*own.labels, *table.leading(), "pvalue", "status")]
     found = look_up(read_chunks(path, table.rows, columns), own.labels, room)
-    rows, caption, lacks = found.rows, table.caption, ""
-    if is_large:
-        rows = rounded(rows, FOLDS)
-        caption += f" Weaker pairs are rounded here; {own.whole.file} has every digit and column."
+    rows = found.rows
     if len(rows) < found.tested:
         lacks = (
             f"This file has room for the {len(rows):,} strongest of {found.tested:,} tested pairs, with p-values up "

@@ -62,7 +62,7 @@ def _why_not(names: Sequence[str], known: set[str]) -> str:
 def in_words(found: Found, row: pd.Series) -> str:
     """A row as the report shows it when it is clicked."""
     table, lines = found.source.table, {}
-    for name, value in row.dropna().items():
+    for name, value in row[list(dict.fromkeys([*table.leading(), *row.index]))].dropna().items():
         if name == "lfc_lower":
             lines["95% interval"] = interval_in_words(value, row["lfc_upper"])
         elif name != "lfc_upper":

@@ -12,6 +12,7 @@ from cytoshift.results.composition import ROOT, CompositionResult
 
 _MOST_COMPARISONS = 24
 _ROWS_ON_A_PAGE = 48
+_FURTHEST = 7  # log2. A type that is absent from a group would otherwise squeeze all the others
 
 
 def forests(fit: CompositionResult) -> Iterator[Chart]:
@@ -81,9 +82,12 @@ def _by_comparison(
     per_figure = 2 * max(_ROWS_ON_A_PAGE // (len(comparisons[0][1]) + 5), 1)
     for page, first in enumerate(range(0, len(comparisons), per_figure), 1):
         shown = comparisons[first : first + per_figure]
-        axis = fold_axis(pd.concat(rows[["lower", "upper"]] for _, rows in shown))
+        ends = pd.concat(rows[["lower", "upper"]] for _, rows in shown)
+        axis, caption = fold_axis(ends.clip(-_FURTHEST, _FURTHEST)), blank.caption
+        if ends.abs().max(axis=None) > _FURTHEST:
+            caption += f" The scale ends near {2**_FURTHEST}-fold, and anything beyond is drawn at its edge."
         panels = [panel(rows, _title(*labels), axis) for labels, rows in shown]
-        yield replace(blank, name=blank.name if page == 1 else f"{blank.name}-{page}", panels=panels)
+        yield replace(blank, name=blank.name if page == 1 else f"{blank.name}-{page}", caption=caption, panels=panels)
 
 
 def _title(term: str, level: str, baseline: str, within: str) -> str:

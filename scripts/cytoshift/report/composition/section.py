@@ -38,7 +38,7 @@ def composition_parts(fit: CompositionResult, colours: Mapping[str, str]) -> lis
 def _strongest_first(tests: pd.DataFrame) -> pd.DataFrame:
     """Also without the labels that no row has."""
     unused = [name for name in ("within", "absent_from") if name in tests and (tests[name] == "").all()]
-    return tests.sort_values("pvalue", kind="stable").drop(columns=unused)
+    return tests.sort_values(["p_adjusted", "pvalue"]).drop(columns=unused)
 
 
 def _effects(fit: CompositionResult) -> Table:
@@ -60,6 +60,8 @@ def _effects(fit: CompositionResult) -> Table:
 
 
 def _verdict(effect: Mapping[str, Any]) -> str:
+    if pd.isna(effect["verdict"]):
+        return ""
     if effect["significant"]:
         return f"significant: {interval_in_words(effect['lower'], effect['upper'])}"
     return verdict_in_words(effect)
@@ -125,7 +127,8 @@ def _proportions(fit: CompositionResult) -> Table:
 
 def _samples(fit: CompositionResult) -> Table:
     rows = pd.DataFrame({"sample": fit.counts.index, "cells": fit.counts.sum(axis=1).to_numpy()})
-    rows = rows.join(fit.samples.reset_index(drop=True), rsuffix=" (yours)").sort_values("cells", kind="stable")
+    covariates = fit.samples.rename(columns={name: f"{name} (yours)" for name in rows}).reset_index(drop=True)
+    rows = rows.join(covariates).sort_values("cells", kind="stable")
     caption = "Those with the fewest cells come first."
     return Table("samples", "The samples", caption, rows, _SAMPLE_COLUMNS, names=["sample"])
 

@@ -49,7 +49,7 @@ def _sentence(row: Finding) -> str:
     evidence = f"adjusted p = {p_in_words(row.p_adjusted)}"
     if interval := interval_in_words(row.lower, row.upper):
         evidence = f"95% interval: {interval}; {evidence}"
-    said = f"{row.subject}: {change_in_words(row.lfc)} {row.comparison} ({evidence})."
+    said = f"{row.subject}: {change_in_words(row.lfc)} {row.comparison} ({evidence})"
     if not row.significant:
         said = f"Not significant: {said}"
-    return f"{said} {row.note.removesuffix('.')}." if row.note else said
+    return f"{said}; {row.note.removesuffix('.')}." if row.note else f"{said}."

@@ -14,6 +14,8 @@ from cytoshift.report.charts.live import as_plotly, numbers
 from cytoshift.report.embedding import packed
 from cytoshift.report.tables.table import RowChart, Table
 
+_FOLD_STEP = 0.02  # log2
+
 
 def pack_table(table: Table) -> dict[str, Any]:
     leading = table.leading()
@@ -31,6 +33,8 @@ def pack_table(table: Table) -> dict[str, Any]:
 
 def _column(table: Table, name: str, shown: bool) -> dict[str, Any]:
     column = table.rows[name]
+    if table.is_rounded and column.dtype.kind == "f":
+        column = _rounded(column.to_numpy(float, na_value=np.nan), name in table.folds, table.strongest)
     numeric = column.dtype.kind in "iuf"
     codes, values = _codes(column, numeric)
     heading, help_text = table.column(name)
@@ -48,6 +52,18 @@ def _column(table: Table, name: str, shown: bool) -> dict[str, Any]:
         "values": [*downloaded, ""],
         "codes": _byte_planes(np.where(codes < 0, len(values), codes), len(values)),
     }
+
+
+def _rounded(values: np.ndarray, is_fold: bool, exact: np.ndarray) -> pd.Series:
+    """Folds to about 1%, and other numbers to two figures, but for the `exact` places."""
+    if is_fold:
+        short = (np.round(values / _FOLD_STEP) * _FOLD_STEP).round(2)
+    else:
+        ordinary = np.isfinite(values) & (np.abs(values) > 1e-300)
+        scale = 10 ** (1 - np.floor(np.log10(np.abs(np.where(ordinary, values, 1)))))
+        short = np.round(values * scale) / scale
+    short[exact] = values[exact]
+    return pd.Series(short)
 
 
 def _codes(column: pd.Series, numeric: bool) -> tuple[np.ndarray, list[Any]]:

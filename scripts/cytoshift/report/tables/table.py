@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from cytoshift.results.tables import Column
 
 _ROWS_IN_FULL = 40
 _FIRST_ROWS = 12
-_MOST_PLAIN_ROWS = 2000
+_STRONGEST_ROWS = 2000
+_MOST_UNROUNDED_ROWS = 12_000
 _FOLDS_HELP = "Shown in folds. A download gives log2 values, where 1 is a doubling."
 
 
@@ -59,6 +61,8 @@ class Table:
         """How a value of this column reads, if it is not missing."""
         if name in self.folds:
             return change_in_words
+        if name == "rhat":
+            return "{:.3f}".format
         if name == "status":
             return status_in_words
         return percent if name in self.shares else _in_words
@@ -68,14 +72,23 @@ class Table:
             return np.zeros(len(self.rows), bool)
         return self.rows["significant"].to_numpy(bool, na_value=False)
 
+    @property
+    def is_rounded(self) -> bool:
+        """Whether the page holds all but the strongest rows with few digits, which is what makes them small."""
+        return len(self.rows) > _MOST_UNROUNDED_ROWS
+
+    @cached_property
+    def strongest(self) -> np.ndarray:
+        """The places of the most important rows, in order."""
+        if self.sorted_by:
+            return self.rows[self.sorted_by].reset_index(drop=True).nsmallest(_STRONGEST_ROWS).index.to_numpy()
+        return np.arange(min(len(self.rows), _STRONGEST_ROWS))
+
     def plain(self) -> tuple[list[str], list[tuple[bool, tuple[str, ...]]]]:
         """For print, and a browser without scripts: the headings, and the first rows and the significant ones."""
         significant = self.significant()
         first = _ROWS_IN_FULL if len(self.rows) <= _ROWS_IN_FULL else _FIRST_ROWS
-        order = np.arange(len(self.rows))
-        if self.sorted_by:
-            order = self.rows[self.sorted_by].reset_index(drop=True).nsmallest(_MOST_PLAIN_ROWS).index.to_numpy()
-        kept = order[significant[order] | (np.arange(len(order)) < first)][:_MOST_PLAIN_ROWS]
+        kept = self.strongest[significant[self.strongest] | (np.arange(len(self.strongest)) < first)]
         rows, columns = self.rows.iloc[kept], {}
         for name in self.leading():
             wording = self.wording(name)
@@ -102,6 +115,4 @@ def _in_words(value: Any) -> str:
         return "∞" if value > 0 else "-∞"
     if abs(value) >= 1000:
         return f"{value:,.0f}"
-    if 1 < value < 1.1:  # where R-hat is judged
-        return f"{value:.3f}"
     return f"{value:.3g}" if abs(value) >= 0.001 or value == 0 else f"{value:.1e}"
