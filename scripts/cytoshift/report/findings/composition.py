@@ -1,11 +1,11 @@
 """What a composition analysis found."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cytoshift.report.findings.comparisons import Comparison
 from cytoshift.report.findings.words import (
     Answer,
     Finding,
@@ -27,44 +27,13 @@ _MOST_VERDICTS = 10
 _TOO_MANY_SAMPLES = 1000
 
 
-class Comparison(NamedTuple):
-    term: str
-    level: str
-    baseline: str
-    within: str
-
-    def _worded(self, of_groups: str) -> str:
-        if self.baseline.startswith("mean (") and ":" not in self.term:
-            words = f"for each {self.level.removeprefix('per ')} more of {self.term}"
-        elif ":" in self.term:
-            words = f"in the interaction {self.term} ({self.level} against {self.baseline})"
-        else:
-            words = of_groups.format(self._group(self.level), self._group(self.baseline))
-        return f"{words}, where {self.within}" if self.within else words
-
-    def _group(self, label: str) -> str:
-        """A level such as 7 or F says little without its covariate."""
-        return f"{self.term} {label}" if len(label) <= 2 or label[0].isdigit() else label
-
-    @property
-    def than(self) -> str:
-        """What follows "higher"."""
-        return self._worded("in {} than in {}")
-
-    @property
-    def heading(self) -> str:
-        words = self._worded("in {} compared with {}")
-        return words[0].upper() + words[1:]
-
-
 def composition_answer(name: str, fit: CompositionResult) -> Answer:
     heading = f"Cell-type abundance: {name}" if name else "Cell-type abundance"
     if not fit.converged:
         return Answer(heading, _alarms(fit), [], [], _limits(fit), _study(fit))
     # Results of release 0.1.0 lack the later columns.
     comparisons = _comparisons(fit.effects.reindex(columns=list(EFFECTS.columns)))
-    if len(comparisons) > _MOST_COMPARISONS:
-        comparisons.sort(key=lambda pair: -pair[1]["significant"].sum())
+    comparisons.sort(key=lambda pair: -pair[1]["significant"].sum())
     findings = list(_whole_terms(fit))
     for comparison, effects in comparisons[:_MOST_COMPARISONS]:
         findings += _conclusion(comparison, effects, fit.facts["fdr"])
@@ -72,6 +41,11 @@ def composition_answer(name: str, fit: CompositionResult) -> Answer:
         findings.append(f"The table of effects has {counted(len(comparisons) - _MOST_COMPARISONS, 'more comparison')}.")
     if not comparisons:
         findings.append("No groups were compared. Each cell type's share is estimated below.")
+    if any((effects["verdict"] == CANDIDATE).any() for _, effects in comparisons):
+        findings.append(
+            "Candidates are leads, not findings: in each comparison, chance makes one of about every twenty unchanged "
+            "types a candidate. The numbers of samples hold only if a change is real, and as large as it looks."
+        )
     findings += [*_lineages(fit), *_variability(fit)]
     return Answer(heading, _alarms(fit), findings, [_convergence(fit)], _limits(fit), _study(fit), _rows(comparisons))
 
@@ -137,23 +111,23 @@ def _conclusion(comparison: Comparison, effects: pd.DataFrame, fdr: float) -> li
     parts = [f"{side}: {listing(list(rows['cell_type']))}" for side, rows in sides.items() if len(rows)]
     lead = f"{comparison.heading}, significantly {'; '.join(parts)}."
     # A real change moves every other type's share, so only the candidates' are news.
-    return [lead, *_candidates(effects), *_shares_that_moved(effects[effects["verdict"] == CANDIDATE], fdr)]
+    sentences = [lead, *_candidates(effects), *_shares_that_moved(effects[effects["verdict"] == CANDIDATE], fdr)]
+    if open_types := list(effects["cell_type"][effects["verdict"] == INCONCLUSIVE]):
+        sentences.append(f"Inconclusive there, as a sizeable change is not ruled out: {listing(open_types)}.")
+    return sentences
 
 
 def _candidates(effects: pd.DataFrame) -> Iterator[str]:
     candidates = effects[effects["verdict"] == CANDIDATE]
     described = []
     for _, effect in candidates.head(_MOST_CANDIDATES).iterrows():
-        direction = "higher" if effect["log2_fold_change"] > 0 else "lower"
-        chance = max(effect["probability_up"], 1 - effect["probability_up"])
-        sure = "over 99%" if chance > 0.99 else f"{chance:.0%}"
         unit = "samples in all" if effect["baseline"].startswith("mean (") else "samples a group"
         needed = f"about {effect['samples_needed']:.0f}"
         if effect["samples_needed"] > _TOO_MANY_SAMPLES:
             needed = f"over {_TOO_MANY_SAMPLES:,}"
         described.append(
-            f"{effect['cell_type']}, {change_in_words(effect['log2_fold_change'])} ({sure} likely to be {direction}; "
-            f"{needed} {unit} would settle it)"
+            f"{effect['cell_type']}, {change_in_words(effect['log2_fold_change'])} "
+            f"(adjusted p = {p_in_words(effect['p_adjusted'])}; {needed} {unit} would settle it)"
         )
     if len(candidates) > _MOST_CANDIDATES:
         described.append(f"and, less clearly, {listing(list(candidates['cell_type'][_MOST_CANDIDATES:]))}")
@@ -200,11 +174,12 @@ def _variability(fit: CompositionResult) -> Iterator[str]:
 
 
 def _rows(comparisons: list[tuple[Comparison, pd.DataFrame]]) -> list[Finding]:
-    """The significant effects, and the leading candidate of each comparison that has none."""
+    """The significant effects or, if there are none at all, each comparison's leading candidate."""
+    any_significant = any(effects["significant"].any() for _, effects in comparisons)
     rows = []
     for comparison, effects in comparisons:
         shown = effects[effects["significant"]]
-        if shown.empty:
+        if not any_significant:
             shown = effects[effects["verdict"] == CANDIDATE].head(1)
         for _, effect in shown.iterrows():
             numbers = {name: effect[name] for name in ("lower", "upper", "p_adjusted", "significant")}
@@ -259,12 +234,6 @@ def _limits(fit: CompositionResult) -> list[str]:
         limits.append(
             "Fold changes are measured against the cell types that did not change. Percentages are plain shares of "
             "all cells, which also move when another type does."
-        )
-    if "verdict" in fit.effects and (fit.effects["verdict"] == CANDIDATE).any():
-        limits.append(
-            "About one unchanged type in twenty becomes a candidate by chance, and the probability beside a candidate "
-            "takes no account of that. The samples that would settle one assume that it is as large as it looks; "
-            "leading candidates usually prove smaller."
         )
     if fit.facts["model"] != "multinomial" and (misfits := _misfits(fit)):
         limits.append(f"{misfits} Look for a missing covariate.")

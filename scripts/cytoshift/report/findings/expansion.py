@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from cytoshift.report.findings.comparisons import Comparison
 from cytoshift.report.findings.fates import checks_in_words, named
 from cytoshift.report.findings.words import (
     LISTED,
@@ -24,23 +24,12 @@ if TYPE_CHECKING:
 
 HEADING = "Clones that grew or shrank"
 _ROWS = 30
-_NEEDS_ITS_TERM = re.compile(r"(?i)[\d\W]+|.|yes|no|true|false")  # levels that mean nothing alone
 
 
 def comparisons(result: ExpansionAnalysis) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each comparison's rows, with words that follow "larger" or "smaller"."""
-    for (term, level, baseline, within), rows in result.effects.groupby(
-        ["term", "level", "baseline", "within"], sort=False
-    ):
-        if ":" in term and term not in result.samples:
-            said = f"in the interaction {term} ({level} against {baseline})"
-        elif result.samples[term].dtype.kind == "f":
-            said = f"for each further {level.removeprefix('per ')} of {term}"
-        elif _NEEDS_ITS_TERM.fullmatch(level):
-            said = f"at {term} {level} than at {baseline}"
-        else:
-            said = f"in {level} than in {baseline}"
-        yield (f"{said}, where {within}" if within else said), rows
+    for labels, rows in result.effects.groupby(list(Comparison._fields), sort=False):
+        yield Comparison(*labels).than, rows
 
 
 def expansion_answer(result: ExpansionAnalysis) -> Answer:
