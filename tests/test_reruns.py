@@ -25,12 +25,12 @@ REPORT = {"report", "publish", "finish"}
 CHECK = REPORT | {"check_inputs"}
 SUMMARY = {"summarise_composition"}
 CHAINS = SUMMARY | {"sample_chain", "diagnose_chains"}
-GATHER = {"gather_shards"}
+CLONE_POWER = {"simulate_clone_power"}
+GATHER = CLONE_POWER | {"gather_shards"}
 SHARDS = GATHER | {"test_shard"}
 TESTS = SHARDS | {"check_nulls"}
-CLONE_POWER = {"simulate_clone_power", "summarise_clone_power"}
-CELLS = TESTS | CLONE_POWER | {"estimate_dispersions", "list_pairs", "model_clone_power"}
-COMPOSITION_POWER = {"simulate_composition_power", "summarise_composition_power"}
+CELLS = TESTS | {"estimate_dispersions", "list_pairs"}
+COMPOSITION_POWER = {"simulate_composition_power"}
 
 
 def under(section, **keys):
@@ -40,8 +40,8 @@ def under(section, **keys):
 # Each row: new values that can stand together, and the rules that any one of them must rerun.
 CHANGES = {
     "report": (under("report", title="New", facility="Core"), REPORT),
-    "fdr": ({"fdr": 0.1}, REPORT | SUMMARY | GATHER | {"summarise_clone_power", "summarise_composition_power"}),
-    "seed": ({"seed": 2}, REPORT | CHAINS | GATHER | CLONE_POWER | COMPOSITION_POWER | {"check_nulls"}),
+    "fdr": ({"fdr": 0.1}, REPORT | SUMMARY | GATHER | COMPOSITION_POWER),
+    "seed": ({"seed": 2}, REPORT | CHAINS | GATHER | COMPOSITION_POWER | {"check_nulls"}),
     "cmdstan": ({"cmdstan": "cmdstan"}, CHECK | CHAINS | {"fetch_cmdstan", "compile_model"}),
     "study": (
         under(
@@ -103,9 +103,9 @@ CHANGES = {
     "positions": (under("clones", sites="sites.bed", annotation="genes.gtf"), CHECK | TESTS | {"list_pairs"}),
     "gene column": (under("clones", gene_column="GENE"), CHECK | TESTS | {"list_pairs", "estimate_dispersions"}),
     "theta": (under("clones", theta=9), CHECK | TESTS | {"estimate_dispersions"}),
-    "test": (under("clones", test="decal"), CHECK | TESTS | CLONE_POWER | {"list_pairs"}),
-    "filters": (under("clones", alternative="less", min_mu=2, min_n=8, min_x=2), CHECK | TESTS | CLONE_POWER),
-    "adjust": (under("clones", adjust="holm"), CHECK | GATHER | CLONE_POWER),
+    "test": (under("clones", test="decal"), CHECK | TESTS | {"list_pairs"}),
+    "filters": (under("clones", alternative="less", min_mu=2, min_n=8, min_x=2), CHECK | TESTS),
+    "adjust": (under("clones", adjust="holm"), CHECK | GATHER),
     "shards": (under("clones", shards=3), CHECK | SHARDS),
     "clone power": (
         under(
@@ -128,7 +128,7 @@ CHANGES = {
         ),
         CHECK | CLONE_POWER,
     ),
-    "power matrix": (under("power.clones", matrix="matrix.h5ad"), CHECK | CLONE_POWER | {"model_clone_power"}),
+    "power matrix": (under("power.clones", matrix="matrix.h5ad"), CHECK | CLONE_POWER),
     "composition power": (
         under(
             "power.composition",
@@ -300,7 +300,7 @@ def test_a_change_reruns_exactly_its_rules_and_equals_a_fresh_run(inputs, outdir
         if sections.get(key, "report") in rules or (key == "clones" and rules & CLONE_POWER)
     }
     fresh["power"] = {
-        kind: own for kind, own in fresh["power"].items() if f"summarise_{kind.removesuffix('s')}_power" in rules
+        kind: own for kind, own in fresh["power"].items() if f"simulate_{kind.removesuffix('s')}_power" in rules
     } or None
     expected = result_tables(inputs / "base")
     if rules != REPORT:

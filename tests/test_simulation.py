@@ -90,7 +90,7 @@ def test_the_command_writes_what_the_api_returns(tmp_path):
 
 
 def test_the_vignettes_power_study(shared):
-    power = api.clone_power(read_tenx(shared / "clones" / "decal_simulated"), relative_depths=1)
+    power = api.clone_power(read_tenx(shared / "clones" / "decal_simulated"), relative_depths=1, genes_per_lfc=20)
     assert power.tables["clones_by_depth"]["power"].min() > 0.78
     assert power.tables["clones_false_calls"]["observed_fdr"].item() <= 0.05
     table = power.tables["clones"]

@@ -25,8 +25,8 @@ _EXPORTS = {
     "simulate_clones": "simulate.api",
     "simulate_experiment": "simulate.api",
     "simulate_composition": "simulate.composition",
-    "clone_power": "power.clones",
-    "composition_power": "power.composition",
+    "clone_power": "power.clones.api",
+    "composition_power": "power.composition.analysis",
     "figures": "report.api",
     "load_results": "results.folder",
 }

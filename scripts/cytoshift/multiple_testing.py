@@ -3,6 +3,9 @@
 import numpy as np
 from scipy.special import digamma
 
+# The chance to find a change that every statement of power, and of what was detectable, is made for.
+TARGET_POWER = 0.8
+
 
 def adjust(pvalues: np.ndarray, method: str = "BH", untested: int = 0) -> np.ndarray:
     """Adjust one family. NaNs stay NaN; `untested` more tests count towards the family's size."""

@@ -244,64 +244,87 @@ $defs:
         minimum: 0
         title: Theta Sd
         type: number
-      n_clones:
-        default: 100
-        description: Number of clones.
-        maximum: 100000
-        minimum: 1
-        title: N Clones
-        type: integer
-      clone_size:
-        default:
-        - 5
-        - 20
-        description: Cells in the smallest and in the largest clone.
-        items:
-          maximum: 20000000
-          minimum: 1
-          type: integer
-        maxItems: 2
-        minItems: 1
-        title: Clone Size
-        type: array
       lfc:
         default:
         - -2
         - -1
         - 1
         - 2
-        description: True log2 fold changes.
+        description: Log2 fold changes to try.
         items:
           maximum: 10
           minimum: -30
           type: number
+        maxItems: 30
+        minItems: 1
         title: Lfc
         type: array
-      genes_per_lfc:
-        default: 20
-        description: Genes that each clone changes by each `lfc`.
-        minimum: 1
-        title: Genes Per Lfc
-        type: integer
-      null_genes:
-        default: 100
-        description: Unchanged genes that each clone is paired with.
-        minimum: 0
-        title: Null Genes
-        type: integer
+      clone_size:
+        anyOf:
+        - items:
+            maximum: 20000000
+            minimum: 1
+            type: integer
+          maxItems: 2
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: Cells in the smallest and in the largest clone or target. Otherwise the study's own, or 5 to 20.
+        title: Clone Size
+      n_clones:
+        anyOf:
+        - maximum: 100000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Number of clones, or of a screen's targets. Otherwise the study's own, or 100.
+        title: N Clones
       min_mu:
         default: 1
-        description: Only genes with at least this mean count are paired.
+        description: Power is that of the genes with at least this mean count, except in the table by expression.
         minimum: 0
         title: Min Mu
         type: number
+      real_share:
+        anyOf:
+        - maximum: 1
+          minimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: The share of tested pairs that really change. Otherwise as many as the study found, or 0.002.
+        title: Real Share
+      genes_per_lfc:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'In place of `real_share`: the genes that each clone changes by each `lfc`. 20 if only `null_genes` is
+          given.'
+        title: Genes Per Lfc
+      null_genes:
+        anyOf:
+        - minimum: 0
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'The unchanged genes that each clone is tested for. Otherwise the study''s own, or all genes; but 100
+          if
+
+          `genes_per_lfc` is given.'
+        title: Null Genes
       clone_sd:
-        default: 0
-        description: SD of the differences in log expression that clones inherit, in every gene.
-        maximum: 5
-        minimum: 0
+        anyOf:
+        - maximum: 5
+          minimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: SD of the differences in log expression that clones inherit. Otherwise the study's own, or none.
         title: Clone Sd
-        type: number
       relative_depths:
         default:
         - 0.5
@@ -316,6 +339,22 @@ $defs:
         minItems: 1
         title: Relative Depths
         type: array
+      sequencing_share:
+        default: 0.5
+        description: The share of a cell's cost that is sequencing, at the present depth.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Sequencing Share
+        type: number
+      moi:
+        anyOf:
+        - maximum: 100
+          minimum: 0.01
+          type: number
+        - type: 'null'
+        default: null
+        description: 'For a screen: the multiplicity of infection, before cells are selected. Otherwise the study''s own.'
+        title: Moi
       matrix:
         anyOf:
         - items:
@@ -325,7 +364,7 @@ $defs:
           type: array
         - type: 'null'
         default: null
-        description: A matrix to model, where there are no clones yet. Otherwise `clones.matrix`, if there is one.
+        description: A matrix to plan with, where there are no clones yet. Otherwise the study of the `clones` section.
         title: Matrix
     title: ClonePowerSection
     type: object
@@ -695,42 +734,42 @@ $defs:
         title: Donor Sd
         type: number
       paired:
-        default: false
-        description: Whether every donor gives one sample to each group.
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: Whether every donor gives a sample to each group. Otherwise as in the pilot, or not.
         title: Paired
-        type: boolean
       samples:
-        default:
-        - 3
-        - 5
-        - 8
-        - 12
-        - 20
-        - 32
-        description: Numbers of samples a group to try.
-        items:
-          maximum: 1000
-          minimum: 2
-          type: integer
-        maxItems: 30
-        minItems: 1
+        anyOf:
+        - items:
+            maximum: 1000
+            minimum: 2
+            type: integer
+          maxItems: 30
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: Numbers of samples a group for the table. Otherwise 3, 5, 8, 12, 20, 32 and the pilot's own.
         title: Samples
-        type: array
       cells:
-        default:
-        - 1000
-        - 5000
-        description: Numbers of cells a sample to try.
-        items:
-          maximum: 20000000
-          minimum: 1
-          type: integer
-        maxItems: 30
-        minItems: 1
+        anyOf:
+        - items:
+            maximum: 20000000
+            minimum: 1
+            type: integer
+          maxItems: 30
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: Numbers of cells a sample to try. Otherwise the pilot's median, or 1,000 and 5,000.
         title: Cells
-        type: array
       lfc:
         default:
+        - -2
+        - -1
         - 1
         - 2
         description: Log2 fold changes to try, in one cell type at a time.
@@ -744,18 +783,33 @@ $defs:
         type: array
       cell_types:
         default: []
-        description: Types to change. Otherwise a rare, a middling and a common one.
+        description: Types to change. Otherwise each of them.
         items:
           type: string
         title: Cell Types
         type: array
+      group:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The pilot's group in which they change. Otherwise that of its least precise comparison.
+        title: Group
+      sample_cost:
+        default: 2000
+        description: What a further sample costs apart from its cells, as the number of cells that cost the same.
+        minimum: 0
+        title: Sample Cost
+        type: number
       replicates:
-        default: 200
-        description: Simulated studies for each combination.
-        maximum: 100000
-        minimum: 10
+        anyOf:
+        - maximum: 100000
+          minimum: 10
+          type: integer
+        - type: 'null'
+        default: null
+        description: Simulated studies of each size. Otherwise 120 of the smallest, and down to 40 of larger ones.
         title: Replicates
-        type: integer
       pilot:
         anyOf:
         - type: string
@@ -1113,13 +1167,13 @@ $defs:
         - $ref: '#/$defs/ClonePowerSection'
         - type: 'null'
         default: null
-        description: Power of the clone test, simulated from `clones.matrix` if there is one.
+        description: 'Power for gene expression: that of the `clones` section''s study, if there is one.'
       composition:
         anyOf:
         - $ref: '#/$defs/CompositionPower'
         - type: 'null'
         default: null
-        description: Power of the composition model, simulated from the `composition` fit if there is one.
+        description: 'Power for cell-type abundance: that of the `composition` section''s study, if there is one.'
     title: Power
     type: object
   Report:

@@ -5,7 +5,7 @@ import logging
 from cytoshift.clones.api import analyse_clones
 from cytoshift.clones.calling.api import call_clones, call_guides
 from cytoshift.fates.api import analyse_fates, compare_clone_sizes
-from cytoshift.power.clones import clone_power
+from cytoshift.power.clones.api import clone_power
 from cytoshift.simulate.fates import simulate_clone_sizes, simulate_fates
 from cytoshift.simulate.raw_counts import simulate_barcodes, simulate_guides
 from cytoshift.simulate.screen import simulate_screen

@@ -71,7 +71,7 @@ def compare_clones(
     if keys.get("by") is not None:
         raise UserError("compare_clones: by gives a table of its own. Call analyse_clones, and read its by_type.")
     with using_cores(cores):
-        experiment, labels, _, options = _prepare(adata, assignments, pairs, keys)
+        experiment, labels, _, options = prepare_study(adata, assignments, pairs, keys)
         results = run_tests(experiment, labels.listed, options).pairs
     ((table, _),) = finished_chunks(lambda _: [results], {}, labels, options.fdr)
     return _as_given(table, pairs)
@@ -102,17 +102,7 @@ def analyse_clones(
     keys |= {"clone_column": clone_column, "depth_column": depth_column, "layer": layer, "theta": theta, "fdr": fdr}
     keys |= {"positive_controls": positive_controls, "by": by}
     with using_cores(cores):
-        experiment, labels, dispersion, options = _prepare(adata, assignments, pairs, keys)
-
-        parts = list(run_shard(experiment, labels.listed, options))
-        raw, chunks = [part.pairs for part in parts], list[pd.DataFrame]()
-        of_alterations = joined([part.alterations for part in parts])
-        gathered = gather_results(experiment, labels, dispersion, lambda _: raw, of_alterations, options, chunks.append)
-        checks = null_checks(experiment, labels, options, options.seed)
-        by_type, types = None, None
-        if options.by:
-            by_type, types = compare_within_types(experiment, labels, options, options.fdr)
-    return CloneAnalysis(_as_given(chunks[0], pairs), gathered.alterations, checks, gathered.summary, by_type, types)
+        return analyse_prepared(prepare_study(adata, assignments, pairs, keys), pairs)
 
 
 def pairs_by_position(sites: str | Path, annotation: str | Path, window: int = PairInputs().window) -> pd.DataFrame:
@@ -121,19 +111,21 @@ def pairs_by_position(sites: str | Path, annotation: str | Path, window: int = P
     return near.rename(columns={"id": "gene"})
 
 
-class _Prepared(NamedTuple):
+class PreparedStudy(NamedTuple):
     experiment: Experiment
     labels: Labels
     dispersion: pd.DataFrame
     options: ClonesCall
 
 
-def _prepare(adata: Any, assignments: pd.DataFrame | None, pairs: WhichPairs, keys: dict[str, Any]) -> _Prepared:
+def prepare_study(
+    adata: Any, assignments: pd.DataFrame | None, pairs: WhichPairs, keys: dict[str, Any]
+) -> PreparedStudy:
     frames = {key: keys.pop(key, None) for key in ("cells", "positive_controls", "alterations")}
     everything = isinstance(pairs, str) and pairs == "all"
     of_genes = pd.api.types.is_list_like(pairs) and not isinstance(pairs, pd.DataFrame | dict)
     frames |= {"assignments": assignments, "pairs": None if everything or of_genes else pairs}
-    theta_table = keys.pop("theta") if isinstance(keys["theta"], pd.Series | pd.DataFrame) else None
+    theta_table = keys.pop("theta") if isinstance(keys.get("theta"), pd.Series | pd.DataFrame) else None
     options = ClonesCall.parse(keys, "compare_clones")
 
     matrix = anndata_matrix(adata, options)
@@ -153,7 +145,20 @@ def _prepare(adata: Any, assignments: pd.DataFrame | None, pairs: WhichPairs, ke
         log.warning(note)
     dispersion = dispersion_table(store, layout_of_all_cells(store, inputs.covariates), theta)
     experiment = Experiment(store, plan.comparison, dispersion["theta"].to_numpy())
-    return _Prepared(experiment, plan.labels, dispersion, options)
+    return PreparedStudy(experiment, plan.labels, dispersion, options)
+
+
+def analyse_prepared(study: PreparedStudy, pairs: WhichPairs) -> CloneAnalysis:
+    experiment, labels, dispersion, options = study
+    parts = list(run_shard(experiment, labels.listed, options))
+    raw, chunks = [part.pairs for part in parts], list[pd.DataFrame]()
+    of_alterations = joined([part.alterations for part in parts])
+    gathered = gather_results(experiment, labels, dispersion, lambda _: raw, of_alterations, options, chunks.append)
+    checks = null_checks(experiment, labels, options, options.seed)
+    by_type, types = None, None
+    if options.by:
+        by_type, types = compare_within_types(experiment, labels, options, options.fdr)
+    return CloneAnalysis(_as_given(chunks[0], pairs), gathered.alterations, checks, gathered.summary, by_type, types)
 
 
 def _with_genes(inputs: CloneInputs, genes: list[str], options: ClonesCall) -> CloneInputs:

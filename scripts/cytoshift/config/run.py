@@ -11,6 +11,7 @@ from cytoshift.config.composition import Analysis, NamedAnalyses
 from cytoshift.config.expansion import Expansion
 from cytoshift.config.fates import Fates
 from cytoshift.config.power import Power
+from cytoshift.config.simulation import MatrixParameters, Population
 from cytoshift.errors import examples
 
 UNNAMED = ""
@@ -67,6 +68,16 @@ class Config(Calling):
         if not power or (power.proportions and power.pilot is None):
             return None
         return power.pilot or next(iter(self.analyses), None)
+
+    @property
+    def unused_power_keys(self) -> dict[str, set[str]]:
+        """By the power analysis's section: the parameters whose place is taken by data."""
+        unused = {}
+        if self.power and self.power.clones and (self.clones or self.power.clones.matrix):
+            unused["clones"] = set(MatrixParameters.model_fields)
+        if self.pilot is not None:
+            unused["composition"] = set(Population.model_fields)
+        return unused
 
     @model_validator(mode="before")
     @classmethod

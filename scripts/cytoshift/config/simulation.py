@@ -68,18 +68,18 @@ class ExperimentParameters(CloneParameters, MatrixParameters):
     """SD of a batch's effect on log expression."""
 
 
-class CompositionParameters(Section):
+class Population(Section):
     proportions: Annotated[dict[Label, PositiveFloat], Field(min_length=2)] | None = None
     """Each cell type's typical share, in place of a fitted study. Without either, eight types from 35% to 1%."""
     sd: Spread = 0.3
     """SD of log abundance between samples, where there is no fitted study."""
     donor_sd: Spread = 0
     """SD of log abundance between donors, where there is no fitted study."""
+
+
+class StudyParameters(Population):
     paired: bool = False
     """Whether every donor gives one sample to each group."""
-
-
-class StudyParameters(CompositionParameters):
     groups: Annotated[Labels, Field(min_length=1)] = ["control", "treated"]
     """Names of the groups."""
     samples: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], OneOrMore, Field(min_length=1)] = [6]

@@ -50,6 +50,9 @@ def check_config(config: Config, read_counts: bool = True) -> list[str]:
 def _check_power(config: Config, power: Power) -> list[str]:
     kinds = [kind for kind in ("clones", "composition") if getattr(power, kind)]
     problems, found = Problems(), [f"Power: will simulate {' and '.join(kinds)}."]
+    for kind, unused in config.unused_power_keys.items():
+        if given := getattr(power, kind).changed(*sorted(unused)):
+            found.append(f"  Your data take the place of {examples(given)} in power.{kind}, which will not be used.")
     with problems.collect():
         if power.clones and power.clones.matrix:
             from cytoshift.io.matrices.matrix import open_matrix

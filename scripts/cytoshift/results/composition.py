@@ -55,7 +55,11 @@ EFFECTS = ResultTable(
             "Absent from", "A group with no cell of this type. The data then fix only the interval's end nearer zero."
         ),
         "detectable_log2_fold_change": Column(
-            "Detectable change (log2)", "The smallest change that had an 80% chance to be found, were it the only one."
+            "Detectable rise (log2)", "The smallest rise that had an 80% chance to be found, were it the only change."
+        ),
+        "detectable_log2_fall": Column(
+            "Detectable fall (log2)",
+            "The same for a fall, which is harder to see in a rare type. Infinite where even its loss might be missed.",
         ),
         "proportion_baseline": Column("Share in the baseline", "The type's share of a typical baseline sample."),
         "proportion_level": Column("Share in the group", "The type's share of a typical sample of the group."),

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cytoshift.config.simulation import EIGHT_TYPES, CompositionParameters, StudyParameters, require_types
+from cytoshift.config.simulation import EIGHT_TYPES, Population, StudyParameters, require_types
 from cytoshift.errors import UserError
 from cytoshift.results.composition import CompositionResult
 from cytoshift.seeds import generator
 
-_LOG_CELLS_SD = 0.3
+LOG_CELLS_SD = 0.3
 
 
 class SimulatedStudy(NamedTuple):
@@ -19,7 +19,7 @@ class SimulatedStudy(NamedTuple):
     samples: pd.DataFrame
 
 
-def cell_types(parameters: CompositionParameters, like: CompositionResult | None) -> pd.DataFrame:
+def cell_types(parameters: Population, like: CompositionResult | None) -> pd.DataFrame:
     """`proportion`, `sd` and `donor_sd`, a row for each cell type."""
     if like is None:
         types = pd.DataFrame(
@@ -47,7 +47,7 @@ def draw_counts(
     log_share = np.log(types["proportion"].to_numpy()) + last * effect
     log_share += rng.normal(0, types["donor_sd"].to_numpy(), (donor.max() + 1, len(types)))[donor]
     log_share += rng.normal(0, types["sd"].to_numpy() * np.where(last, parameters.sd_ratio, 1))
-    cells = np.ceil(parameters.cells * np.exp(rng.normal(0, _LOG_CELLS_SD, len(group)))).astype(int)
+    cells = np.ceil(parameters.cells * np.exp(rng.normal(0, LOG_CELLS_SD, len(group)))).astype(int)
     return rng.multinomial(cells, softmax(log_share, axis=1))
 
 

@@ -1,13 +1,17 @@
-"""Simulates and tests composition studies with one number of samples a group."""
+"""Simulates composition studies like the pilot, or from parameters, and works out the power."""
 
 from cytoshift.cli.steps import OptionalInput, Output
 from cytoshift.config.power import CompositionPower
-from cytoshift.io.output import write_parquet
-from cytoshift.power.composition import simulate_studies
+from cytoshift.io.tables.tsv import write_tsv
+from cytoshift.power.composition.analysis import power_of
 from cytoshift.results.composition import CompositionResult
-from cytoshift.simulate.composition import cell_types
+from cytoshift.results.power import COMPOSITION_POWER_TABLES
 
 
-def run(pilot: OptionalInput, samples: int, output: Output, *, power: CompositionPower, seed: int) -> None:
-    types = cell_types(power, CompositionResult.load(pilot) if pilot else None)
-    write_parquet(output, simulate_studies(types, power, samples, seed))
+def run(
+    pilot: OptionalInput, tables: Output, result: Output, *, power: CompositionPower, seed: int, fdr: float
+) -> None:
+    summary = power_of(CompositionResult.load(pilot) if pilot else None, power, seed, fdr)
+    for table in COMPOSITION_POWER_TABLES:
+        write_tsv(tables / table.file, summary.tables[table.name])
+    summary.save(result)

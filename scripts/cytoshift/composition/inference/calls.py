@@ -39,6 +39,18 @@ class Question:
     def groups(self) -> dict[str, np.ndarray]:
         return self.contrast.groups(self.design)
 
+    @cached_property
+    def direction(self) -> np.ndarray:
+        """The coefficients of a change of one along the row. Among groups, only the group of interest changes."""
+        direction = self.row
+        if self.compares_groups:
+            direction = np.linalg.lstsq(self.design.matrix, next(iter(self.groups.values())).astype(float))[0]
+        return direction / (self.row @ direction)
+
+    @property
+    def compares_groups(self) -> bool:
+        return all(step.covariate.levels for step in self.contrast.steps)
+
     def status(self, counts: np.ndarray) -> np.ndarray:
         """For each type, whether it can be tested. Within a lineage, some samples may have no cell at all."""
         totals = [counts[members].sum(1) for members in self.groups.values()]
@@ -51,6 +63,7 @@ class Question:
 class TermCalls:
     """The comparisons of one term. Arrays are comparisons x types, or just types."""
 
+    fit: Approximation
     questions: list[Question]
     changes: list[Change]
     status: np.ndarray
@@ -122,7 +135,7 @@ class Caller:
             return calls
         # The first stage is then the test in the table of terms, which does not depend on the baseline.
         whole = _ask(self.whole_terms[term], fit, counts, beta)
-        return TermCalls(calls.questions, calls.changes, calls.status, whole.any_difference, whole.variance)
+        return TermCalls(fit, calls.questions, calls.changes, calls.status, whole.any_difference, whole.variance)
 
     @cached_property
     def _covers_term(self) -> dict[str, bool]:
@@ -145,8 +158,8 @@ def _ask(questions: list[Question], fit: Approximation, counts: np.ndarray, beta
     variance = np.array([own.variance / asked.contrast.span**2 for own, asked in zip(changes, questions, strict=True)])
     usable = np.flatnonzero((status == TESTED).any(1))
     if not len(usable):
-        return TermCalls(questions, changes, status, np.full(status.shape[1], np.nan), variance.mean(0))
+        return TermCalls(fit, questions, changes, status, np.full(status.shape[1], np.nan), variance.mean(0))
     rows = np.array([questions[at].row for at in usable])
     any_difference = joint_pvalue(fit, rows, [changes[at] for at in usable], beta)
     any_difference[(status != TESTED).all(0)] = np.nan
-    return TermCalls(questions, changes, status, any_difference, np.median(variance[usable], axis=0))
+    return TermCalls(fit, questions, changes, status, any_difference, np.median(variance[usable], axis=0))

@@ -45,3 +45,16 @@ def adjust_comparisons(pvalues: np.ndarray, by_type: np.ndarray) -> np.ndarray:
         within = adjust(pvalues[:, chosen].ravel()).reshape(len(pvalues), -1)
         adjusted[:, chosen] = np.minimum(adjusted[:, chosen], np.maximum(cut / _FIRST_STAGE, within / left))
     return adjusted
+
+
+def lone_pvalues(pvalues: np.ndarray, weight: np.ndarray, fdr: float) -> tuple[np.ndarray, np.ndarray | None]:
+    """What a type must get below if it alone changed, in one comparison: for any difference, and for that comparison.
+
+    With a single comparison, there is only the first. `pvalues` is comparisons x types, and shows which are tested.
+    """
+    types, comparisons = (max(np.isfinite(pvalues).any(axis).sum(), 1) for axis in (0, 1))
+    of_type = fdr * np.minimum(weight / types, 1)
+    if comparisons == 1:
+        return of_type, None
+    left = 1 - _FIRST_STAGE + _FIRST_STAGE / types
+    return _FIRST_STAGE * of_type, np.full(len(weight), fdr * left / comparisons)

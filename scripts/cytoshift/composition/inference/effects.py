@@ -5,19 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from cytoshift.composition.design.study import Study
 from cytoshift.composition.inference.calls import TESTED, Question, TermCalls
 from cytoshift.composition.inference.changes import Change, estimate_and_error, interval
 from cytoshift.composition.inference.proportions import contrast_proportions
+from cytoshift.composition.inference.sensitivity import Sensitivity
 from cytoshift.multiple_testing import adjust
 from cytoshift.results.composition import CANDIDATE, EFFECTS, INCONCLUSIVE, LITTLE_CHANGED, OVERALL, TERMS, without_rows
 from cytoshift.results.tables import ResultTable
 
 NOT_CONVERGED = "the chains did not converge"
-_POWER = 0.8
-_MOST_SAMPLES = 100_000
 _LITTLE_FOLD = 1.5
 _CANDIDATE_PVALUE = 0.05
 
@@ -77,9 +75,7 @@ def terms_tables(study: Study, terms: dict[str, TermCalls], threshold: Threshold
 def _comparison(study: Study, calls: TermCalls, at: int, threshold: Threshold, beta: np.ndarray | None) -> pd.DataFrame:
     question, change, pvalue = calls.questions[at], calls.changes[at], calls.pvalue[at]
     tested = calls.status[at] == TESTED
-    # The p-value that a type would need if it were the only one that changed.
-    needed = threshold.fdr * np.minimum(calls.adjusted.weight / max(np.isfinite(calls.any_difference).sum(), 1), 1)
-    reach = change.error * (change.tails.critical(needed) + change.tails.critical(2 * (1 - _POWER)))
+    sensitivity = Sensitivity(calls, at, threshold.fdr)
     columns = {
         "cell_type": study.counts.columns,
         **change_columns(change),
@@ -88,8 +84,9 @@ def _comparison(study: Study, calls: TermCalls, at: int, threshold: Threshold, b
         "status": calls.status[at],
         "absent_from": _absences(study, question),
         "probability_up": np.where(change.estimate > 0, 1 - pvalue / 2, pvalue / 2),
-        "detectable_log2_fold_change": np.where(tested, reach / np.log(2), np.nan),
-        "samples_needed": np.where(tested, _samples_needed(question, change, needed), np.nan),
+        "detectable_log2_fold_change": np.where(tested, sensitivity.detectable(1) / np.log(2), np.nan),
+        "detectable_log2_fall": np.where(tested, sensitivity.detectable(-1) / np.log(2), np.nan),
+        "samples_needed": np.where(tested, sensitivity.samples_needed(), np.nan),
     }
     if threshold.converged:
         columns["verdict"] = np.where(tested, _verdicts(columns, question.contrast.span, threshold.fdr), "")
@@ -109,18 +106,6 @@ def _verdicts(columns: dict[str, np.ndarray], span: float, fdr: float) -> np.nda
         CANDIDATE: columns["pvalue"] < _CANDIDATE_PVALUE,
     }
     return np.select(list(conditions.values()), list(conditions), INCONCLUSIVE)
-
-
-def _samples_needed(question: Question, change: Change, needed: np.ndarray) -> np.ndarray:
-    """The size of each group at which a change as large as the estimate would be found four times in five.
-
-    This is the normal formula, plus half of Guenther's z^2 / 4 samples for estimating the SD, as the other types
-    do about half of that here.
-    """
-    now = 1 / np.mean([1 / max(members.sum(), 1) for members in question.groups.values()])
-    z = -special.ndtri(needed / 2)
-    growth = (z + special.ndtri(_POWER)) ** 2 * change.error**2 / np.maximum(change.estimate**2, 1e-24)
-    return np.minimum(np.ceil(now * growth * change.tails.variance + z**2 / 8), _MOST_SAMPLES)
 
 
 def _proportion_columns(question: Question, change: Change, beta: np.ndarray) -> dict[str, np.ndarray]:

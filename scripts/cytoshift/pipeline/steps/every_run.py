@@ -22,7 +22,7 @@ def add_report_steps(plan: Plan) -> None:
     plan.add(
         "report",
         {
-            "config": config.model_dump(mode="json", exclude_none=True),
+            "config": config.model_dump(mode="json", exclude_none=True, exclude={"power": config.unused_power_keys}),
             "bundles": [step.bundle for step in bundled],
             "versions": {"cytoshift": plan.version, "snakemake": version("snakemake")},
         },

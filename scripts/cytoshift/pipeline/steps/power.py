@@ -1,50 +1,39 @@
 """The steps of the power analyses."""
 
-from cytoshift.config.clones import CellsJob, Testing
+from cytoshift.config.clones import Testing
 from cytoshift.config.power import ClonePower, ClonePowerSection, CompositionPower
-from cytoshift.pipeline.inputs import files_read_as, input_files
-from cytoshift.pipeline.plan import Plan, Step, tables_in
+from cytoshift.pipeline.inputs import input_files
+from cytoshift.pipeline.plan import Plan, tables_in
 from cytoshift.results.power import CLONE_POWER_TABLES, COMPOSITION_POWER_TABLES
+
+# The study's comparison, and what it found: that sets the cut-off, and the call that the report leads with.
+_CLONE_STUDY = ("store_counts", "estimate_dispersions", "list_pairs", "gather_shards", "check_nulls")
 
 
 def add_clone_power_steps(plan: Plan, power: ClonePowerSection) -> None:
-    config, parameters = plan.config, power.only(ClonePower)
-    options = config.clones.only(Testing) if config.clones else {}
-    scenarios = plan.add(
-        "simulate_clone_power",
-        {"power": parameters, "options": options, "seed": config.seed},
-        after=[_add_count_model(plan, power)],
-    )
+    config, study = plan.config, []
+    settings = {"power": power.only(ClonePower), "seed": config.seed, "fdr": config.fdr}
+    settings["options"] = config.clones.only(Testing) if config.clones else {}
+    if power.matrix:
+        settings["matrix"] = {"matrix": list(map(str, power.matrix))}
+    elif config.clones:
+        study = [plan.step(rule) for rule in _CLONE_STUDY]
     plan.add(
-        "summarise_clone_power",
-        {"power": parameters, "fdr": config.fdr},
-        after=[scenarios],
+        "simulate_clone_power",
+        settings,
+        files=input_files(power, "matrix"),
+        after=study,
         tables=tables_in("power", power, *CLONE_POWER_TABLES),
         bundle="clones_power",
     )
 
 
-def _add_count_model(plan: Plan, power: ClonePowerSection) -> Step:
-    """From the section's own matrix, or else from the study's, or else from parameters."""
-    rule, clones = "model_clone_power", plan.config.clones
-    if power.matrix:
-        return plan.add(rule, {"matrix": {"matrix": list(map(str, power.matrix))}}, files=input_files(power, "matrix"))
-    if clones:
-        store = plan.step("store_counts")
-        return plan.add(rule, {"study": clones.only(CellsJob)}, files=files_read_as(clones, CellsJob), after=[store])
-    return plan.add(rule, {"parameters": power.only(ClonePower), "seed": plan.config.seed})
-
-
 def add_composition_power_steps(plan: Plan, power: CompositionPower) -> None:
     config = plan.config
-    pilot = [] if config.pilot is None else [plan.step("summarise_composition", config.pilot)]
-    # Each number of samples is a job, so a further one leaves the others as they are.
-    shared = power.model_dump(mode="json", exclude={"samples"})
-    studies = plan.add("simulate_composition_power", {"power": shared, "seed": config.seed}, after=pilot)
     plan.add(
-        "summarise_composition_power",
-        {"power": power.model_dump(mode="json"), "fdr": config.fdr},
-        after=[studies],
+        "simulate_composition_power",
+        {"power": power.model_dump(mode="json"), "seed": config.seed, "fdr": config.fdr},
+        after=[] if config.pilot is None else [plan.step("summarise_composition", config.pilot)],
         tables=tables_in("power", power, *COMPOSITION_POWER_TABLES),
         bundle="composition_power",
     )
