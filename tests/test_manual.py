@@ -11,10 +11,12 @@ import pytest
 import yaml
 from helpers import ROOT, manual_blocks
 
+import cytoshift
 from cytoshift.config.run import Config
 from cytoshift.limits import LIMITS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", ROOT / "config" / "README.md"]
 # These install or test the project, which .ci/run and test_install.py do.
 ELSEWHERE = ("python3 scripts/bootstrap.py", "pip install")
 
@@ -26,12 +28,37 @@ def test_every_config_is_valid():
         Config.parse(yaml.safe_load(config), "manual")
 
 
+def test_the_template_is_valid_with_its_optional_lines():
+    text = (ROOT / "config" / "config.yaml").read_text()
+    config = yaml.safe_load(re.sub(r"(?m)^( *)# (?= *[a-z_]+:)", r"\1", text))
+    del config["composition"]["counts"], config["clones"]["assignments"]  # for which cells and barcodes stand in
+    parsed = Config.parse(config, "template")
+    assert parsed.fates and parsed.expansion and parsed.power and parsed.clones.by
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_every_link_leads_somewhere():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-            assert (page.parent / target).exists(), target
-            if anchor:
-                assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+    broken = []
+    for page in PAGES + OTHER_PAGES:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert not broken
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_manual_names_every_function():
+    text = "".join(page.read_text() for page in PAGES)
+    assert [name for name in cytoshift.__all__ if not re.search(rf"\b{name}\b", text)] == []
 
 
 def test_the_stated_limits_are_the_real_ones():
@@ -54,8 +81,10 @@ def test_every_command_and_snippet_runs(tmp_path):
                 continue
             if command.startswith(ELSEWHERE) or ("conda" in command and not shutil.which("conda")):
                 continue
-            # The page on clusters is rehearsed here; test_slurm.py submits real jobs.
-            command += " --dry-run" * (page.name == "clusters.md" and "config.yaml" in command)
+            if page.parent.name == "examples" and command.startswith("cytoshift run"):
+                continue  # test_examples.py does
+            if page.name == "clusters.md" and "config.yaml" in command:
+                command += " --dry-run"  # test_slurm.py submits real jobs
             done = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, command + done.stdout + done.stderr
             if command.startswith("cytoshift init"):  # the user now fills it in
