@@ -46,12 +46,9 @@ clones:
 #   formula: "~ day"
 #   categorical: [day] # compare the days as groups, not as a steady trend
 
-# How many samples, cells and reads are needed? From the data above, or else from parameters.
+# How many samples, cells and reads are needed? The study above serves as the pilot.
 # power:
-#   clones:
-#     lfc: [-2, -1, 1, 2] # log2 fold changes: 1 is a doubling
-#     clone_size: [5, 20]
-#     n_clones: 100
 #   composition:
-#     lfc: [1, 2]
-#     samples: [3, 5, 8, 12, 20, 32]
+#     lfc: [-1, 1] # the log2 fold changes that you hope to find: 1 is a doubling
+#   clones:
+#     lfc: [-2, -1, 1, 2]
