@@ -138,7 +138,7 @@ def _check_clones(clones: Clones, read_counts: bool, calls: Path) -> tuple[list[
         f"  {inputs.clones.describe()}",
         *(f"  {line}" for line in inputs.covariates.readings),
         *(f"  {line}" for line in comparison),
-        f"  The {clones.test} test will run in {shard_count(clones)} shard(s).",
+        f"  Will use the {clones.test} test. Jobs that share the pairs: {shard_count(clones)}.",
         *(f"  {note}" for note in inputs.notes),
     ]
     return lines, True

@@ -54,7 +54,7 @@ class Matrix:
             others = library.features[~rows]
             kinds = others["type"].mask(others["type"] == self.feature_type, others["genome"]).unique()
             if len(others):
-                notes.append(f"{library.source}: {len(others):,} rows of {examples(kinds)} are not tested.")
+                notes.append(f"{library.source}: {len(others):,} rows of {examples(kinds)} are not tested as genes.")
         if len(genomes := [name for name in self.genes["genome"].unique() if name]) > 1:
             notes.append(f"{self.source}: it holds the genes of {examples(genomes)}. To keep one, set genome.")
         return notes

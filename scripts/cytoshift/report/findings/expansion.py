@@ -100,8 +100,8 @@ def _of_diversity(result: ExpansionAnalysis) -> list[str]:
     if len(seen) < 2:
         return []
     return [
-        f"Among {counted(result.facts['depth'], 'cell')}, sample {seen.idxmax()} shows the most clones "
-        f"({seen.max():,.0f}) and sample {seen.idxmin()} the fewest ({seen.min():,.0f})."
+        f"With each sample cut down to {counted(result.facts['depth'], 'cell')}, sample {seen.idxmax()} shows the "
+        f"most clones ({seen.max():,.0f}) and sample {seen.idxmin()} the fewest ({seen.min():,.0f})."
     ]
 
 

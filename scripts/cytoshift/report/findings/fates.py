@@ -40,9 +40,13 @@ def fates_answer(result: FateAnalysis) -> Answer:
 
 
 def checks_in_words(checks: pd.DataFrame) -> list[str]:
-    words = {"passed": "passed", "inflated": "failed", "too few tests": "too few tests to judge"}
-    outcomes = [f"{name}: {words[verdict]}" for name, verdict in zip(checks["check"], checks["verdict"], strict=True)]
-    return [f"Tests where nothing should be found ({'; '.join(outcomes)})."] if outcomes else []
+    openings = {
+        "passed": "These checks for false hits passed",
+        "inflated": "These checks for false hits failed",
+        "too few tests": "These checks had too few tests to judge",
+    }
+    by_verdict = checks.groupby("verdict", sort=False)["check"]
+    return [f"{openings[str(verdict)]}: {'; '.join(names)}." for verdict, names in by_verdict]
 
 
 def named(clone: str) -> str:
@@ -173,5 +177,8 @@ def _limits(result: FateAnalysis) -> list[str]:
     if (size := clones["n1"][clones["status"] == "tested"].median()) <= _SMALL_CLONE:
         limits.append(f"Half of the tested {clone}s have {size:.0f} cells or fewer, which can hide even a strong bias.")
     if facts["against"] == "the cells of other clones":
-        limits.append(f"Cells without a {clone} have another mix of types, as when some types lose their barcodes.")
+        limits.append(
+            f"Cells without a {clone} differ from the typical {clone} in their mix of types, so they are no fair "
+            "comparison. Some types may lose their barcodes, or these cells may come from biased clones."
+        )
     return limits + facts["notes"]
