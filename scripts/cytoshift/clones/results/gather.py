@@ -41,8 +41,19 @@ def with_adjusted(family: Columns, options: Testing) -> Columns:
 
 def run_tests(experiment: Experiment, listed: Pairs | None, options: Testing) -> Tested:
     """The results of the pairs and of the alterations, in memory and with their adjusted p-values."""
-    families = [joined(list(parts)) for parts in zip(*run_shard(experiment, listed, options), strict=True)]
-    return Tested(*(with_adjusted(family, options) for family in families))
+    rows = experiment.comparison.n_clones * len(experiment.theta) if listed is None else len(listed.gene)
+    pairs: Columns = {}
+    alterations, filled = [], 0
+    for part in run_shard(experiment, listed, options):
+        # Each block is put in its place as it comes, so the results are never held twice.
+        pairs = pairs or {name: np.empty(rows, values.dtype) for name, values in part.pairs.items()}
+        stop = filled + len(part.pairs["status"])
+        for name, values in part.pairs.items():
+            pairs[name][filled:stop] = values
+        alterations.append(part.alterations)
+        filled = stop
+    pairs = {name: values[:filled] for name, values in pairs.items()}
+    return Tested(with_adjusted(pairs, options), with_adjusted(joined(alterations), options))
 
 
 def family_of(raw: RawResults) -> Columns:

@@ -9,7 +9,7 @@ from cytoshift.pipeline.plan import Plan, tables_in
 from cytoshift.results import clones as tables
 
 # A gzipped matrix of this size, with all pairs, makes two shards. Beyond it, shards grow in both number and length.
-_MEGABYTES_OF_TWO_SHARDS = 200
+_MEGABYTES_OF_TWO_SHARDS = 1200
 _MEGABYTES_OF_ONE_SHARD = 5
 _MOST_SHARDS = 64
 
