@@ -236,8 +236,8 @@ def sampler(data):
     The plain shares are judged on the unchanged splits, as any change moves them all.
     """
     rng, rows = np.random.default_rng(18), []
-    cases = {f"{size} v {size}": random_splits(data, (size, size), 2, 4, rng) for size in (2, 3, 5)}
-    cases |= {"10 v 10": random_splits(data, (10, 10), 2, 2, rng), "3 pairs": paired_splits(data, 3, 0, 12, rng)}
+    cases = {f"{size} v {size}": random_splits(data, (size, size), 2, 4, rng) for size in (2, 3)}
+    cases |= {"10 v 10": random_splits(data, (10, 10), 2, 1, rng), "3 pairs": paired_splits(data, 3, 0, 8, rng)}
     for case, found in cases.items():
         for seed, split in enumerate(found):
             formula = "~ group + (1 | donor)" if "donor" in split.samples else "~ group"

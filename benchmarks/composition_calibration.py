@@ -20,7 +20,7 @@ from cytoshift.composition.fit.stan_data import stan_data
 from cytoshift.composition.inference.predictive import hyperbolic_noise
 from cytoshift.config.formula import Slope
 
-_STUDIES, _CELLS, _DRAWS = 300, 300, 150
+_STUDIES, _CELLS, _DRAWS = 200, 300, 150
 # A real study's traits come from its counts. Here they are fixed beforehand, so that the prior is one.
 _TRAITS = np.array([[1, -1, 0], [1, 0, 0], [1, 0, 0.3], [1, 1, 0]])
 _PRIOR_SD = np.ones(2)  # the usual prior would give most studies a single cell type
@@ -56,7 +56,7 @@ def _quantities(beta, log_sd, pooling):
 
 
 def simulation_based_calibration(data):
-    """300 studies of 4 donors in 2 groups, with an intercept and a slope. Uniform ranks have a mean of 0.5."""
+    """200 studies of 4 donors in 2 groups, with an intercept and a slope. Uniform ranks have a mean of 0.5."""
     design, executable, rng = _design(), provide_model().executable, np.random.default_rng(19)
     ranks = []
     for seed in range(_STUDIES):

@@ -43,14 +43,22 @@ def significant(table, column="cell_type"):
 def test_the_reference_agrees_with_listing_every_set_of_changed_types():
     change, variance = np.array([0.1, -0.2, 0.3, 0, 1.6, -0.9]), np.array([0.04, 0.09, 0.02, 0.2, 0.05, 0.1])
     blurred = variance + 0.05**2
-    sets, chances = [], []
-    for changed, share, z in product(product([0, 1], repeat=6), (0.05, 0.15, 0.35), np.linspace(-2.4, 2.4, 5)):
-        own = blurred * np.exp(0.2 * z) + 1.5**2 * np.array(changed)
-        marginal = stats.multivariate_normal(np.zeros(6), np.diag(own) + 1e4).pdf(change)  # over a flat shift
-        sets.append(changed)
-        chances.append(marginal * np.prod(np.where(changed, share, 1 - share)) * stats.norm.pdf(z))
-    unchanged = 1 - np.average(sets, axis=0, weights=chances)
-    np.testing.assert_allclose(find_centre(change, variance).weight * blurred, unchanged, atol=0.005)
+
+    def posterior(change, blurred):
+        """Each type's chance of being unchanged, and the mean shift."""
+        found, chances = [], []
+        sets = product([0, 1], repeat=len(change))
+        for changed, share, z in product(sets, (0.05, 0.15, 0.35), np.linspace(-2.4, 2.4, 5)):
+            own = blurred * np.exp(0.2 * z) + 1.5**2 * np.array(changed)
+            marginal = stats.multivariate_normal(cov=np.diag(own) + 1e4).pdf(change)  # over a flat shift
+            found.append([*np.logical_not(changed), np.average(change, weights=1 / own)])
+            chances.append(marginal * np.prod(np.where(changed, share, 1 - share)) * stats.norm.pdf(z))
+        return np.average(found, axis=0, weights=chances)
+
+    centre = find_centre(change, variance)
+    np.testing.assert_allclose(centre.weight * blurred, posterior(change, blurred)[:-1], atol=0.005)
+    effect = centre.subtract(change) + centre.correction
+    assert effect[5] == pytest.approx(change[5] - posterior(change[:5], blurred[:5])[-1], abs=0.01)
 
 
 def test_a_common_shift_changes_no_effect_and_two_camps_widen_them_all():

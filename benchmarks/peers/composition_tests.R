@@ -9,7 +9,7 @@ test_split <- function(rows) {
   counts <- t(matrix(rows$count, samples))
   group <- factor(rows$group[1:samples])
   donor <- factor(rows$donor[1:samples])
-  design <- if (nlevels(donor) < samples) model.matrix(~ group + donor) else model.matrix(~group)
+  design <- if (samples - nlevels(donor) >= 2) model.matrix(~ group + donor) else model.matrix(~group)
 
   padded <- counts + 0.5
   shares <- prop.table(padded, 2)

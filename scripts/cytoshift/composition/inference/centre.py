@@ -2,8 +2,9 @@
 
 An unchanged type's change is the shift plus its own error. A changed type's has a real change on top. Nobody knows
 which are which, so the shift's posterior is worked out on a grid, from the mixture of the two, and for each type from
-the other types alone. That gives each type's chance of being unchanged, which weights it in the others' reference, and
-the shift's variance, which is large when two sets of types could each be the unchanged one.
+the other types alone. That gives the shift's mean, and its variance, which is large when two sets of types could each
+be the unchanged one. The sampler's draws need a linear form of this: a mean of the other types, each weighted by its
+precision and its chance of being unchanged, and then corrected and widened to have that mean and variance.
 
 The types also scatter more or less than their errors say, because real types rise and fall in blocks. A common factor
 on the errors is estimated along with the shift.
@@ -26,6 +27,7 @@ _IMPLAUSIBLE = 25  # in log posterior
 class Centre(NamedTuple):
     weight: np.ndarray  # of each type in the others' reference
     widening: np.ndarray  # of each type's effect, for what is unknown about its reference
+    correction: np.ndarray  # of each type's effect, for its own say in the others' weights
 
     def subtract(self, change: np.ndarray) -> np.ndarray:
         """Along the last axis: each type's change, less the weighted mean of the others'."""
@@ -43,19 +45,20 @@ def find_centre(change: np.ndarray, variance: np.ndarray) -> Centre:
     if len(change) <= 3:
         # Too few to tell a majority from the rest. These weights reproduce the median.
         error = np.sqrt(variance.mean()) / 4
-        return Centre(1 / np.hypot(change - np.median(change), error), np.ones(len(change)))
+        return Centre(1 / np.hypot(change - np.median(change), error), np.ones(len(change)), np.zeros(len(change)))
 
     blurred = variance + _NEGLIGIBLE_SD**2
     shifts = _plausible_shifts(change, blurred)
     log_posterior, log_likelihood, unchanged = _mixture(change, blurred, shifts)
     chance_unchanged = (softmax(log_posterior) * unchanged).sum((0, 1, 3))
-    plain = Centre(np.maximum(chance_unchanged, 1e-4) / blurred, np.ones(len(change)))
+    plain = Centre(np.maximum(chance_unchanged, 1e-4) / blurred, np.ones(len(change)), np.zeros(len(change)))
 
     from_others = softmax(log_posterior - log_likelihood, axis=(0, 1, 3)).sum(0)
     of_shift, of_factor = from_others.sum(0), from_others.sum(2)
-    shift_variance = (of_shift * (shifts - (of_shift @ shifts)[:, None]) ** 2).sum(1)
+    shift = of_shift @ shifts
+    shift_variance = (of_shift * (shifts - shift[:, None]) ** 2).sum(1)
     whole = variance * np.exp(2 * _LOG_FACTORS @ of_factor) + shift_variance
-    return Centre(plain.weight, np.sqrt(whole / plain.variance(variance)))
+    return Centre(plain.weight, np.sqrt(whole / plain.variance(variance)), change - shift - plain.subtract(change))
 
 
 def _plausible_shifts(change: np.ndarray, variance: np.ndarray) -> np.ndarray:

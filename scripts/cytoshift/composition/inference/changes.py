@@ -53,10 +53,11 @@ def estimate_change(fit: Approximation, row: np.ndarray, span: float, beta: np.n
     tails = effect_tails(fit, row[None])
     change, variance = fit.solution.coefficients @ row, fit.solution.covariance @ row @ row
     centre = find_centre(change / span, variance * tails.variance / span**2)
+    correction = centre.correction * span
     if beta is None:
         error = centre.widening * np.sqrt(centre.variance(variance))
-        return Change(centre.subtract(change), error, tails, centre, None)
-    draws = centre.subtract(row @ beta)
+        return Change(centre.subtract(change) + correction, error, tails, centre, None)
+    draws = centre.subtract(row @ beta) + correction
     median = np.median(draws, axis=0)
     draws = median + (draws - median) * centre.widening
     return Change(*estimate_and_error(draws, tails), tails, centre, draws)
@@ -72,6 +73,7 @@ def joint_pvalue(fit: Approximation, rows: np.ndarray, changes: list[Change], be
     centre = Centre(
         np.min([change.centre.weight / change.centre.weight.sum() for change in changes], axis=0),
         np.sqrt(np.mean([change.centre.widening**2 for change in changes], axis=0)),
+        correction=np.zeros(len(fit.log_sigma.value)),
     )
     tails = effect_tails(fit, basis)
     if beta is None:
