@@ -14,7 +14,7 @@ from scipy import sparse
 
 import cytoshift
 
-SEED = 201  # no constant of the method was set on it
+SEED = 301  # no constant of the method was set on it
 MIXTURE_GUIDES = 12  # sceptre's mixture fits each guide apart, and slowly, so it is compared on these
 ONE, MANY = {"guides_per_cell": 1.1}, {"guides_per_cell": 8, "untagged": 0, "cells": 10_000}
 

@@ -14,7 +14,7 @@ _SURE = 0.9
 # Noise of some kinds is also split in two by the mixture, but then its "real" counts are tiny, or mostly doubtful.
 _LEAST_MEDIAN_UMIS, _LEAST_SURE_SHARE, _LEAST_UMI_SHARE = 3, 0.6, 0.01
 _FEW_TAGS, _FULL, _LEAST_ENRICHMENT = 8, 0.5, 1.2
-_FALSE_SHARE = 0.015
+_FALSE_SHARE = 0.012
 _LIKELY, _ALWAYS_ENOUGH = 0.5, 0.8
 
 

@@ -118,7 +118,7 @@ def _methods(calling: CallingResult, tag: str) -> list[str]:
     if calling.kind == "guides":
         decision = (
             " A guide was assigned at a posterior probability above 0.5, raised up to 0.8 where needed to keep the "
-            "expected share of false assignments at 1.5%."
+            "expected share of false assignments at 1.2%."
         )
         return [entries if calling.min_umis else entries + decision]
     return [
