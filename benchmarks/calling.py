@@ -151,11 +151,11 @@ LINEAGES = {
 
 
 def lineages(data):
-    """Pairs of single cells, the mean of 5 runs of 8,000 cells in 500 clones. The ceiling is the recall if every cell
+    """Pairs of single cells, the mean of 15 runs of 8,000 cells in 500 clones. The ceiling is the recall if every cell
     that shows a true barcode were placed. The last columns count a doublet as a cell of its first clone."""
     for name, keys in LINEAGES.items():
         runs = []
-        for seed in range(SEED, SEED + 5):
+        for seed in range(SEED + 100, SEED + 115):
             umis, truth = cytoshift.simulate_barcodes(seed, cells=8000, n_clones=500, **keys)
             called, single = (
                 truth["cell"].map(cytoshift.call_clones(umis).set_index("cell")["clone"]),
@@ -166,7 +166,8 @@ def lineages(data):
                 [*pair_scores(called[single], truth["clone"][single]), ceiling, *pair_scores(called, truth["clone"])]
             )
         columns = ["precision", "recall", "ceiling", "precision with doublets", "recall with doublets"]
-        yield {"setting": name, **dict(zip(columns, np.mean(runs, axis=0), strict=True))}
+        means = dict(zip(columns, np.mean(runs, axis=0), strict=True))
+        yield {"setting": name, **means, "worst precision": np.min(runs, axis=0)[0]}
 
 
 def celltag(data):

@@ -183,6 +183,14 @@ def test_misreads_dropout_doublets_and_a_common_barcode():
     assert calls.set_index("cell")["umis"]["0.0"] == umis["umis"][umis["cell"] == "0.0"].sum()
 
 
+def test_cells_with_one_shared_barcode_do_not_join_a_clone_that_holds_two():
+    shared, own = sequences(2, seed=7)
+    both = [(f"both{cell}", barcode, 20) for cell in range(100) for barcode in (shared, own)]
+    umis = with_rows(clean_umis(), *both, *[(f"lone{cell}", shared, 20) for cell in range(30)])
+    clone = call_clones(umis).set_index("cell")["clone"]
+    assert set(clone.index[clone == clone["both0"]]) == {f"both{cell}" for cell in range(100)}
+
+
 def test_a_whitelist_drops_other_barcodes_and_a_wrong_one_is_refused(tmp_path):
     umis, listed = clean_umis(), sequences(60)[2:]
     (tmp_path / "list.txt").write_text("\n".join(listed))

@@ -14,6 +14,7 @@ _SURE_CELL = 0.85
 _FIRST_DETECTION, _FIRST_OTHER_CLONES = 0.8, 0.1
 _STRONG_UMIS, _LEAST_OF_USUAL = 6, 0.6
 _MOST_DOUBLETS = 0.3  # two clones' doublets are at most this times the product of their sizes, over all cells
+_SURPLUS_SHARE, _SURPLUS_ERRORS, _DROPOUT_SPREAD, _SHALLOWER = 0.35, 2.5, 0.15, 0.4
 _LIKELY_TWIN, _TOLERATED_STRANGERS = 0.3, 0.25
 
 
@@ -39,10 +40,8 @@ def find_lineages(counts: sparse.csr_array, real: np.ndarray, weigh_singles: boo
         ((real > _SURE_BARCODE).astype(float), counts.indices.copy(), counts.indptr.copy()), counts.shape
     )
     sure.eliminate_zeros()
-    cells_with = sure.sum(axis=0)
-    strength = np.bincount(sure.indices, np.log(counts.data[real > _SURE_BARCODE]), len(cells_with)) / np.maximum(
-        cells_with, 1
-    )
+    cells_with, umis = sure.sum(axis=0), counts.data[real > _SURE_BARCODE]
+    strength = np.bincount(sure.indices, np.log(umis), len(cells_with)) / np.maximum(cells_with, 1)
     priors = BarcodePriors(
         np.full(len(cells_with), _FIRST_DETECTION),
         np.zeros(len(cells_with)),
@@ -63,6 +62,9 @@ def find_lineages(counts: sparse.csr_array, real: np.ndarray, weigh_singles: boo
     outcome[placed.doublet > 0.5] = Outcome.DOUBLET
     outcome[placed.probability > _SURE_CELL] = Outcome.IN_CLONE
     outcome[(outcome == Outcome.IN_CLONE) & _may_mix_clones(families, priors)[placed.family]] = Outcome.COMMON_BARCODE
+    outcome[(outcome == Outcome.IN_CLONE) & _in_surplus(families, priors, sure, umis, strength)] = (
+        Outcome.COMMON_BARCODE
+    )
     size = np.bincount(placed.family[outcome == Outcome.IN_CLONE], minlength=len(families.size))
     outcome[(outcome == Outcome.IN_CLONE) & (size[placed.family] < 2)] = Outcome.ALONE
 
@@ -137,3 +139,36 @@ def _may_mix_clones(families: Families, priors: BarcodePriors) -> np.ndarray:
     mixed = np.zeros(len(n_held), bool)
     mixed[held.row[lone]] = strangers[held.col[lone]] > _TOLERATED_STRANGERS * families.size[held.row[lone]]
     return mixed
+
+
+def _in_surplus(
+    families: Families, priors: BarcodePriors, sure: sparse.csr_array, umis: np.ndarray, strength: np.ndarray
+) -> np.ndarray:
+    """Cells that show just one of their family's barcodes, where there are far more of those than dropout explains.
+
+    Unless they are shallow, another clone holds that barcode alone, and nothing tells its cells from the family's.
+    `umis` are those of the entries of `sure`.
+    """
+    held = families.detection.tocoo()
+    cell = np.flatnonzero(np.diff(sure.indptr) == 1)
+    place_of = sparse.csr_array((np.arange(1, held.nnz + 1), (held.row, held.col)), held.shape)
+    place = place_of[families.of_cell[cell], sure.indices[sure.indptr[cell]]] - 1 if len(cell) else cell
+    cell, place = cell[place >= 0], place[place >= 0]
+    seen = np.bincount(place, minlength=held.nnz)
+    mean_log = np.bincount(place, np.log(umis[sure.indptr[cell]]), held.nnz) / np.maximum(seen, 1)
+
+    # A weak barcode may drop out at any rate, so its own is believed.
+    usual = np.where(priors.least_detection[held.col] > 0, priors.detection[held.col], held.data)
+    others_lost = np.exp(np.bincount(held.row, np.log1p(-usual))[held.row] - np.log1p(-usual))
+    odds = usual * others_lost / np.maximum(1 - others_lost, 1e-9)
+    expected = (families.size[held.row] - seen) * odds
+    surplus = seen - expected
+    suspect = (
+        (np.diff(families.detection.indptr)[held.row] > 1)
+        & (surplus > _SURPLUS_SHARE * seen)
+        & (surplus > _SURPLUS_ERRORS * np.sqrt(1 + expected + (_DROPOUT_SPREAD * expected) ** 2))
+        & (mean_log > strength[held.col] - _SHALLOWER)
+    )
+    in_surplus = np.zeros(sure.shape[0], bool)
+    in_surplus[cell] = suspect[place]
+    return in_surplus
