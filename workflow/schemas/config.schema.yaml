@@ -103,12 +103,12 @@ $defs:
         description: 'Lineages to test: a table with columns from coarse to fine, ending in the cell type; or columns of `cells`.'
         title: Tree
       formula:
-        description: Covariates, interactions and random effects, such as `~ group * time + (1 + time | donor)`.
+        description: What the mix of cell types may depend on, such as `~ group` or `~ group * time + (1 + time | donor)`.
         title: Formula
         type: string
       model:
         default: overdispersed
-        description: '`multinomial` is the published model, which allows no variation between samples.'
+        description: '`multinomial` is the published model. It ignores variation between samples, and so gives false findings.'
         enum:
         - overdispersed
         - multinomial
@@ -123,7 +123,7 @@ $defs:
         type: array
       chains:
         default: 4
-        description: Markov chains. Each is a job.
+        description: Independent runs of the fit (Markov chains), which must agree. Each is a job.
         maximum: 64
         minimum: 2
         title: Chains
@@ -176,7 +176,7 @@ $defs:
         title: Contrasts
       adjust_for:
         default: []
-        description: Terms of the formula that are fitted but not tested.
+        description: Terms of the formula to allow for but not report, such as `[batch]`.
         items:
           type: string
         title: Adjust For
@@ -418,7 +418,7 @@ $defs:
         type: array
       cell_column:
         default: cell
-        description: Column of barcodes, in `assignments` and `cells`.
+        description: Column that names the cell, by its cell barcode, in `assignments` and `cells`.
         title: Cell Column
         type: string
       library_column:
@@ -426,12 +426,11 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident`
-          do.
+        description: Column that names each cell's library. Otherwise it is told from the files, barcodes and usual columns.
         title: Library Column
       covariates:
         default: []
-        description: Columns of `cells`, or of the `.h5ad`, to adjust for. With several libraries, `library` is one.
+        description: Columns of `cells`, or of the `.h5ad`, to adjust for. `library` may be listed without being a column.
         items:
           type: string
         title: Covariates
@@ -518,7 +517,8 @@ $defs:
           type: object
         - type: 'null'
         default: null
-        description: Table of cell and clone, or one for each library, by its name. Optional where the `.h5ad` has `clone_column`.
+        description: Table of cell and clone, or one for each library, by its name. Otherwise from the `.h5ad`, or from raw
+          UMIs.
         title: Assignments
       pairs:
         anyOf:
@@ -642,11 +642,11 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: 'Negative-binomial dispersion: a number, or a table of `gene` and `theta`. Otherwise estimated.'
+        description: 'How steady counts are (negative-binomial theta): a number, or a table of `gene` and `theta`. Or estimated.'
         title: Theta
       test:
         default: calibrated
-        description: '`decal` is the published Wald test, which misses knock-outs and overcalls on real counts.'
+        description: '`decal` is the published Wald test, which misses knock-outs and gives false hits on real counts.'
         enum:
         - calibrated
         - decal
@@ -663,7 +663,7 @@ $defs:
         type: string
       min_mu:
         default: 0.05
-        description: Skip genes with a lower mean count.
+        description: Skip genes whose mean count per cell is below this.
         minimum: 0
         title: Min Mu
         type: number
@@ -675,7 +675,7 @@ $defs:
         type: integer
       min_x:
         default: 0
-        description: 'Skip pairs whose mean count is lower both in the clone and outside it. 1 under `test: decal`.'
+        description: 'Skip pairs whose mean count is below this both in the clone and outside it. 1 under `test: decal`.'
         minimum: 0
         title: Min X
         type: number
@@ -870,7 +870,7 @@ $defs:
         type: string
       cell_column:
         default: cell
-        description: Column of barcodes, in `cells` and `assignments`.
+        description: Column that names the cell, by its cell barcode, in `cells` and `assignments`.
         title: Cell Column
         type: string
       cells:
@@ -893,7 +893,7 @@ $defs:
           type: object
         - type: 'null'
         default: null
-        description: Table of cell and clone, or one for each sample, by its name. Otherwise `clones`' own, or a column of
+        description: Table of cell and clone, or one for each sample, by its name. Otherwise from `clones`, or a column of
           `cells`.
         title: Assignments
       baseline:
@@ -927,7 +927,7 @@ $defs:
         title: Contrasts
       adjust_for:
         default: []
-        description: Terms of the formula that are fitted but not tested.
+        description: Terms of the formula to allow for but not report, such as `[batch]`.
         items:
           type: string
         title: Adjust For
@@ -1037,7 +1037,7 @@ $defs:
         type: string
       cell_column:
         default: cell
-        description: Column of barcodes, in `cells` and `assignments`.
+        description: Column that names the cell, by its cell barcode, in `cells` and `assignments`.
         title: Cell Column
         type: string
       cells:
@@ -1060,7 +1060,7 @@ $defs:
           type: object
         - type: 'null'
         default: null
-        description: Table of cell and clone, or one for each sample, by its name. Otherwise `clones`' own, or a column of
+        description: Table of cell and clone, or one for each sample, by its name. Otherwise from `clones`, or a column of
           `cells`.
         title: Assignments
       cell_type_column:
@@ -1075,7 +1075,7 @@ $defs:
           type: array
         - type: 'null'
         default: null
-        description: Columns within whose values cells are compared. Otherwise those that name samples, batches or donors.
+        description: Compare only cells that agree in these columns. Otherwise those that name samples, batches or donors.
         title: Covariates
       controls:
         default: []
@@ -1195,13 +1195,13 @@ additionalProperties: false
 properties:
   seed:
     default: 1
-    description: Every random number of the run derives from it.
+    description: Fixes the run's random numbers, so that it can be repeated exactly.
     minimum: 0
     title: Seed
     type: integer
   fdr:
     default: 0.05
-    description: Adjusted p-values below it are significant.
+    description: 'False discovery rate: the limit on adjusted p-values.'
     exclusiveMaximum: 1
     exclusiveMinimum: 0
     title: Fdr

@@ -39,8 +39,11 @@ Label = Annotated[str, BeforeValidator(_as_text)]
 Labels = Annotated[list[Label], BeforeValidator(as_list)]
 File = Annotated[Path, AfterValidator(_absolute)]
 Files = Annotated[list[File], BeforeValidator(as_list), Field(min_length=1)]
-Seed = Annotated[int, Field(ge=0, description="Every random number of the run derives from it.")]
-Fdr = Annotated[float, Field(gt=0, lt=1, description="Adjusted p-values below it are significant.")]
+Seed = Annotated[int, Field(ge=0, description="Fixes the run's random numbers, so that it can be repeated exactly.")]
+Fdr = Annotated[
+    float,
+    Field(gt=0, lt=1, description="False discovery rate: the limit on adjusted p-values."),
+]
 OneOrMore = BeforeValidator(as_list)
 
 

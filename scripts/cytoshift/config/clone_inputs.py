@@ -30,14 +30,14 @@ class MatrixInputs(LayerOption):
 
 class CellIdentity(RealLabels):
     cell_column: Label = "cell"
-    """Column of barcodes, in `assignments` and `cells`."""
+    """Column that names the cell, by its cell barcode, in `assignments` and `cells`."""
     library_column: Label | None = None
-    """Column that names each cell's library. Otherwise files, barcodes and `library`, `batch` or `orig.ident` do."""
+    """Column that names each cell's library. Otherwise it is told from the files, barcodes and usual columns."""
 
 
 class CellOptions(CellIdentity):
     covariates: Labels = []
-    """Columns of `cells`, or of the `.h5ad`, to adjust for. With several libraries, `library` is one."""
+    """Columns of `cells`, or of the `.h5ad`, to adjust for. `library` may be listed without being a column."""
     by_library: bool = True
     """Compare clones within their libraries, if those differ in expression."""
     categorical: Labels = []
@@ -76,7 +76,7 @@ class PairOptions(CloneLabelOptions, GeneColumn):
 
 class PairInputs(PairOptions):
     assignments: File | Annotated[dict[Label, File], Field(min_length=1)] | None = None
-    """Table of cell and clone, or one for each library, by its name. Optional where the `.h5ad` has `clone_column`."""
+    """Table of cell and clone, or one for each library, by its name. Otherwise from the `.h5ad`, or from raw UMIs."""
     pairs: Literal["all"] | File | None = None
     """Table of clone (or guide, or target) and gene, or the word `all`."""
     sites: File | None = None

@@ -21,20 +21,20 @@ DECAL_MIN_X = 1.0
 
 class ThetaInput(Section):
     theta: PositiveFloat | File | None = None
-    """Negative-binomial dispersion: a number, or a table of `gene` and `theta`. Otherwise estimated."""
+    """How steady counts are (negative-binomial theta): a number, or a table of `gene` and `theta`. Or estimated."""
 
 
 class TestOptions(Section):
     test: Literal["calibrated", "decal"] = "calibrated"
-    """`decal` is the published Wald test, which misses knock-outs and overcalls on real counts."""
+    """`decal` is the published Wald test, which misses knock-outs and gives false hits on real counts."""
     alternative: Literal["two-sided", "less", "greater"] = "two-sided"
     """The direction of change that is tested."""
     min_mu: NonNegativeFloat = 0.05
-    """Skip genes with a lower mean count."""
+    """Skip genes whose mean count per cell is below this."""
     min_n: PositiveInt = 2
     """Skip clones with fewer cells."""
     min_x: NonNegativeFloat = 0
-    """Skip pairs whose mean count is lower both in the clone and outside it. 1 under `test: decal`."""
+    """Skip pairs whose mean count is below this both in the clone and outside it. 1 under `test: decal`."""
 
     @property
     def published(self) -> bool:

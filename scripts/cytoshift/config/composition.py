@@ -13,9 +13,9 @@ from cytoshift.errors import UserError
 
 class ModelOptions(Section):
     formula: str
-    """Covariates, interactions and random effects, such as `~ group * time + (1 + time | donor)`."""
+    """What the mix of cell types may depend on, such as `~ group` or `~ group * time + (1 + time | donor)`."""
     model: Literal["overdispersed", "multinomial"] = "overdispersed"
-    """`multinomial` is the published model, which allows no variation between samples."""
+    """`multinomial` is the published model. It ignores variation between samples, and so gives false findings."""
     categorical: Labels = []
     """Columns of numbers to treat as categories."""
 
@@ -32,7 +32,7 @@ class ModelOptions(Section):
 
 class SamplerOptions(Section):
     chains: int = Field(default=4, ge=2, le=64)
-    """Markov chains. Each is a job."""
+    """Independent runs of the fit (Markov chains), which must agree. Each is a job."""
     draws: Literal["auto"] | Annotated[int, Field(ge=20, le=100_000)] = "auto"
     """Draws kept from each chain. `auto` is 600 to 1,000, by the size of the study."""
     max_attempts: int = Field(default=3, ge=1, le=5)
@@ -58,7 +58,7 @@ class ContrastOptions(Section):
     contrasts: Literal["baseline", "pairwise", "rest"] | list[NamedContrast] = "baseline"
     """Each level against its baseline, all pairs of levels, each against the mean of the rest, or a list."""
     adjust_for: Labels = []
-    """Terms of the formula that are fitted but not tested."""
+    """Terms of the formula to allow for but not report, such as `[batch]`."""
     per: dict[Label, PositiveFloat] = {}
     """Unit of a numeric covariate's effect, such as `{age: 10}`. Otherwise 1."""
 

@@ -15,14 +15,14 @@ _SHARED_WITH_CLONES = ("cell_column", "clone_column", "real_labels", "controls",
 
 class CloneCellOptions(CloneLabelOptions, Selection):
     cell_column: Label = "cell"
-    """Column of barcodes, in `cells` and `assignments`."""
+    """Column that names the cell, by its cell barcode, in `cells` and `assignments`."""
 
 
 class CloneCellFiles(CloneCellOptions):
     cells: Annotated[list[File], OneOrMore] = []
     """Table with a row for each cell, or an `.h5ad`; or one for each sample. Required, unless `clones` has it."""
     assignments: File | Annotated[dict[Label, File], Field(min_length=1)] | None = None
-    """Table of cell and clone, or one for each sample, by its name. Otherwise `clones`' own, or a column of `cells`."""
+    """Table of cell and clone, or one for each sample, by its name. Otherwise from `clones`, or a column of `cells`."""
 
     def beside(self, clones: Clones | None) -> tuple[Self, Clones | None]:
         """This section, with what it takes over from `clones`; and that section, if the assignments come from it."""
@@ -48,7 +48,7 @@ class FateOptions(CloneCellOptions):
     cell_type_column: Label = "cell_type"
     """Column of `cells` that names the cell type."""
     covariates: Labels | None = None
-    """Columns within whose values cells are compared. Otherwise those that name samples, batches or donors."""
+    """Compare only cells that agree in these columns. Otherwise those that name samples, batches or donors."""
     controls: Labels = []
     """Clones, guides or targets whose cells are the comparison; `*` matches any text. Otherwise all other cells."""
     kind: Kind | None = None

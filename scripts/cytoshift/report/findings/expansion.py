@@ -77,7 +77,7 @@ def _of_shares(table: pd.DataFrame, typical: float | None) -> list[str]:
     said = [f"The typical clone's share of the cells is {change_in_words(typical)}."]
     grown = table[table["significant"] & (table["log2_fold_change"] > 0)]
     if losing := (grown["log2_fold_change"] + typical < 0).sum():
-        said.append(f"So {losing:,} of the larger ones only lost less of their share than it did.")
+        said.append(f"So {losing:,} of those that count as larger lost share too, only less.")
     leading = grown[grown["share_in_level"] > grown["share_in_baseline"]].nlargest(LISTED, "share_in_level")
     if leading["share_in_level"].sum() > 0.5:
         before, after = (percent(leading[f"share_in_{side}"].sum()) for side in ("baseline", "level"))
@@ -92,7 +92,7 @@ def _row(comparison: str, row: Mapping[str, Any]) -> Finding:
     if row["share_in_level"] >= 0 and row["share_in_baseline"] >= 0:
         note = f"{percent(row['share_in_level'])} of the cells in clones, against {percent(row['share_in_baseline'])}"
     estimate = (row["log2_fold_change"], row["lower"], row["upper"], row["p_adjusted"])
-    return Finding(f"Size of {named(row['clone'])}", comparison, *estimate, note=note)
+    return Finding(f"Size of {named(row['clone'])} relative to the typical clone", comparison, *estimate, note=note)
 
 
 def _of_diversity(result: ExpansionAnalysis) -> list[str]:
