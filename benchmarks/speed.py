@@ -4,10 +4,14 @@ The peers are installed apart, with pip and micromamba, in the folder that BENCH
 They need Python 3.12, which micromamba provides. Large files go to the folder for temporary files.
 """
 
+import os
+import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
+import yaml
 from against_peers import (
     api_cores,
     clone_peers,
@@ -15,12 +19,18 @@ from against_peers import (
     kernel_compilation,
     large_screen,
     listed_pairs,
+    release_python,
     screen_peers,
 )
 from common import main
 from composition_studies import FORMULAS
 from features import clone_features, composition_features
 from workloads import by_rule, command, jobs, run, simulate
+
+from cytoshift.config.run import Config
+from cytoshift.pipeline.check import check_sections
+from cytoshift.pipeline.check.estimate import estimate
+from cytoshift.threads import available_cores
 
 
 def study(data, name):
@@ -35,21 +45,64 @@ def study(data, name):
 
 
 def waits(data):
-    """From files to report, with warm caches."""
-    command("setup")
+    """Wall seconds from files to report, with warm caches, beside the release 0.1.0: the better of two runs."""
+    pythons = {"ours": sys.executable, "0.1.0": release_python()}
+    for python in pythons.values():
+        command("setup", python=python)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         command("example", folder)
-        yield {"run": "--help"} | command("--help")
-        yield {"run": "check the example"} | command("check", folder / "config.yaml")
-        yield {"run": "the example"} | command("run", folder / "config.yaml", cwd=folder)
-        yield {"run": "  its report", "wall": jobs(folder)["s"]["report"]}
-        yield {"run": "pbmc_aging"} | run(folder / "pbmc", study(data, "pbmc_aging"))
-        clones = simulate(folder / "standard")[1] | {"pairs": "all"}
-        yield {"run": "standard, all pairs"} | run(folder / "all", {"clones": clones})
-        yield {"run": "  its report's size", "peak_mb": (folder / "all/results/report.html").stat().st_size / 1e6}
-        for kind in ("clones", "composition"):
-            yield {"run": f"default power, {kind}"} | run(folder / kind, {"power": {kind: {}}})
+        configs = {
+            "the example": yaml.safe_load((folder / "config.yaml").read_text()) | {"outdir": "results"},
+            "pbmc_aging": study(data, "pbmc_aging"),
+            "standard, all pairs": {"clones": simulate(folder / "standard")[1] | {"pairs": "all"}},
+            "default power, clones": {"power": {"clones": {}}},
+            "default power, composition": {"power": {"composition": {}}},
+        }
+        for name, config in configs.items():
+            row = {"run": name}
+            for who, python in pythons.items():
+                row[who] = min(run(Path(tempfile.mkdtemp(dir=folder)), config, python=python)["wall"] for _ in range(2))
+            yield row | {"ratio": row["0.1.0"] / row["ours"]}
+
+
+def empty_cache(data):
+    """Wall seconds that an empty cache adds to the example, beside the release 0.1.0."""
+    for who, python in {"ours": sys.executable, "0.1.0": release_python()}.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            command("example", scratch, python=python)
+            with mock.patch.dict(os.environ, CYTOSHIFT_CACHE=f"{scratch}/cache"):
+                cold, warm = (
+                    command("run", "config.yaml", "--config", f"outdir={name}", cwd=scratch, python=python)["wall"]
+                    for name in ("cold", "warm")
+                )
+        yield {"version": who, "cold": cold, "warm": warm, "added": cold - warm}
+
+
+def estimates(data):
+    """What `cytoshift check` expects, over what the run then takes."""
+    clones = data / "clones"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        configs = {name: study(data, name) for name in ("haber_gut", "kang_paired", "adams_lung", "fetal_atac")}
+        larry = {"matrix": str(clones / "larry"), "assignments": str(clones / "larry/clones.tsv"), "pairs": "all"}
+        configs["larry"] = {"clones": larry}
+        configs["50,000 cells, listed"] = {"clones": simulate(folder, "--h5", cells=50_000, genes=3000)[1]}
+        configs["50,000 cells, all"] = {"clones": configs["50,000 cells, listed"]["clones"] | {"pairs": "all"}}
+        for name, config in configs.items():
+            own = Path(tempfile.mkdtemp(dir=folder))
+            yield {"run": name} | against_estimate(config, own, run(own, config))
+
+
+def against_estimate(config, folder, measured):
+    costs = [section.cost for section in check_sections(Config.parse(config, "config"), read_counts=True)]
+    expected = estimate(costs, available_cores())
+    disk = sum(path.stat().st_size for path in (folder / "results").rglob("*")) / 1e6
+    return measured | {
+        "time expected / taken": expected.seconds / measured["wall"],
+        "memory": expected.megabytes / measured["peak_mb"],
+        "disk": expected.disk_megabytes / disk,
+    }
 
 
 def two_cores(data):
@@ -70,7 +123,8 @@ def two_cores(data):
 def longitudinal(data):
     """gong_longitudinal with a subject intercept, from files to report. The run fails unless it converges."""
     with tempfile.TemporaryDirectory() as scratch:
-        cost = run(Path(scratch), study(data, "gong_longitudinal"))
+        config = study(data, "gong_longitudinal")
+        cost = against_estimate(config, Path(scratch), run(Path(scratch), config))
         checks = pd.read_csv(Path(scratch) / "results/composition/diagnostics.tsv", sep="\t")
         yield {"job": "whole run"} | cost | {"rhat": checks["rhat"].max(), "ess_bulk": checks["ess_bulk"].min()}
         yield from by_rule(Path(scratch))
@@ -80,7 +134,8 @@ def _scaled(cells, *flags, **keys):
     with tempfile.TemporaryDirectory() as scratch:
         cost, clones = simulate(Path(scratch), *flags, cells=cells, **keys)
         yield {"job": "simulate"} | cost
-        yield {"job": "whole run"} | run(Path(scratch), {"clones": clones | {"pairs": "all"}})
+        config = {"clones": clones | {"pairs": "all"}}
+        yield {"job": "whole run"} | against_estimate(config, Path(scratch), run(Path(scratch), config))
         yield from by_rule(Path(scratch))
 
 
@@ -96,5 +151,15 @@ def million(data):
 
 if __name__ == "__main__":
     screens = [screen_peers, listed_pairs, api_cores, kernel_compilation]
-    short = [*screens, clone_peers, composition_peers, waits, two_cores, clone_features, composition_features]
+    short = [
+        *screens,
+        clone_peers,
+        composition_peers,
+        waits,
+        empty_cache,
+        estimates,
+        two_cores,
+        clone_features,
+        composition_features,
+    ]
     main(__doc__, [*short, longitudinal, large_screen, tenfold, million])

@@ -17,15 +17,15 @@ STANDARD = {
 _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run([sys.executable, "-m", "cytoshift", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+subprocess.run([sys.executable, "-m", "cytoshift", *sys.argv[1:]], check=True, capture_output=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 """
 
 
-def command(*arguments, cwd=None):
+def command(*arguments, cwd=None, python=sys.executable):
     """Wall seconds, CPU seconds and the largest process's peak megabytes of one cytoshift command."""
-    said = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, arguments)], cwd=cwd)
+    said = subprocess.check_output([python, "-c", _MEASURE, *map(str, arguments)], cwd=cwd)
     return dict(zip(("wall", "cpu", "peak_mb"), map(float, said.split()), strict=True))
 
 
@@ -39,10 +39,10 @@ def simulate(folder, *flags, **keys):
     return cost, yaml.safe_load((folder / "config.yaml").read_text())["clones"]
 
 
-def run(folder, config, *options):
+def run(folder, config, *options, python=sys.executable):
     folder.mkdir(exist_ok=True)
     (folder / "run.yaml").write_text(yaml.safe_dump(config))
-    return command("run", "run.yaml", *options, cwd=folder)
+    return command("run", "run.yaml", *options, cwd=folder, python=python)
 
 
 def jobs(folder):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,11 +10,15 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import ONE_CLUSTER_JOB, ROOT, cytoshift, read_tenx, small_project, write_config
 
 from cytoshift import UserError
 from cytoshift.composition.fit import cmdstan
+from cytoshift.config.run import Config
+from cytoshift.pipeline.check import check_config
 
 PROFILES = {"sge": "sge", "lsf": "lsf", "pbs": "pbs", "slurm": "cluster-generic"}
 STATES = {
@@ -174,3 +179,16 @@ def test_a_file_system_without_flock(tmp_path):
 def test_apptainer_is_refused(tmp_path):
     config = write_config(tmp_path, ONE_CLUSTER_JOB)
     assert "no container" in cytoshift("run", config, "--sdm", "apptainer", cwd=tmp_path, status=1).stderr
+
+
+def test_check_expects_more_of_a_larger_study(tmp_path):
+    def expected(samples):
+        counts = pd.DataFrame(np.random.default_rng(0).poisson(50, (samples, 40))).add_prefix("type")
+        counts.to_csv(tmp_path / "counts.csv", index_label="sample")
+        config = {"composition": {"counts": str(tmp_path / "counts.csv"), "formula": "~ 1"}}
+        return check_config(Config.parse(config, "config"))[-1]
+
+    assert re.match(
+        r"Expect about \d+ s on \d+ core\(s\), 0\.\d GB of memory in the largest job, and \d+ MB", expected(6)
+    )
+    assert re.match(r"Expect about [\d.]+ (min|h) ", expected(5000))

@@ -91,9 +91,13 @@ class Matrix:
         if not anything:
             raise UserError(f"{self.source}: every count is zero. Give the matrix of raw UMI counts.")
 
-    def cell_totals(self) -> np.ndarray:
-        """Reads, and so checks, every count."""
-        return sum((np.bincount(slab.cell, slab.value, self.shape[0]) for slab in self.slabs()), np.zeros(1))
+    def totals(self) -> tuple[np.ndarray, int]:
+        """Each cell's total, and the number of entries. It reads, and so checks, every count."""
+        by_cell, entries = np.zeros(self.shape[0]), 0
+        for slab in self.slabs():
+            by_cell += np.bincount(slab.cell, slab.value, self.shape[0])
+            entries += len(slab.value)
+        return by_cell, entries
 
 
 def _refuse_stray_indices(slab: Entries, library: Library) -> None:
