@@ -95,13 +95,20 @@ def split_at_random(data):
     rng = np.random.default_rng(25)
     for name in ("pbmc3k", "larry", "schraivogel_tapseq"):
         adata = clone_data(data, name)
-        for guides in (3, 10, 60):
+        log_depth = np.log(adata.X.sum(1).A1.clip(1))
+        for guides, by_depth in ((3, 0), (10, 0), (60, 0), (10, 1), (60, 1)):
             runs = []
             for _ in range(4):
-                adata.obs["clone"] = rng.integers(0, guides, adata.n_obs).astype(str)
-                runs.append(cytoshift.compare_clones(adata, kind="guides").dropna(subset="pvalue"))
+                order = np.argsort(by_depth * log_depth + rng.normal(0, 1, adata.n_obs))
+                adata.obs["clone"] = (np.argsort(order) * guides // adata.n_obs).astype(str)
+                runs.append(cytoshift.compare_clones(adata, None, "all", kind="guides").dropna(subset="pvalue"))
             table = pd.concat(runs)
-            row = {"data": name, "guides": guides, "discoveries": table["significant"].sum() / 4}
+            row = {
+                "data": name,
+                "guides": guides,
+                "by depth": bool(by_depth),
+                "discoveries": table["significant"].sum() / 4,
+            }
             yield row | {f"p<{level} / nominal": (table["pvalue"] < level).mean() / level for level in (0.05, 0.001)}
 
 

@@ -74,6 +74,12 @@ def test_a_shift_of_many_abundant_genes_leaves_the_others_alone(cells):
     assert table["lfc"][:80].median() == pytest.approx(-1, abs=0.05)
 
 
+def test_random_cells_of_a_panel_keep_their_totals(shared):
+    adata = read_tenx(shared / "clones" / "schraivogel_tapseq")
+    adata.obs["clone"] = np.random.default_rng(0).integers(0, 60, adata.n_obs).astype(str)
+    assert compare_clones(adata)["significant"].sum() <= 2
+
+
 @pytest.mark.parametrize("sizes", [[800, 400, 400, 400], [800, *[60] * 10], [800, 300]])
 def test_a_change_in_a_large_clone_does_not_show_in_the_others(sizes):
     counts = np.random.default_rng(0).poisson(np.where(np.arange(2000) < 800, 40, 10))[:, None]

@@ -92,7 +92,7 @@ def test_a_shared_response_trips_no_check(controls, first_check):
     answer = clones_answer(analysis.summary, analysis.checks)
     assert not answer.alarms
     assert f"{len(hits):,} of" in answer.findings[0]
-    assert "alterations.tsv with p_adjusted below" in answer.findings[0]
+    assert "alterations.tsv, with p_adjusted below" in answer.findings[0]
     said = " ".join([*answer.study, *answer.findings, *answer.checks, *answer.limits]).replace("alterations.tsv", "")
     assert "clone" not in said
     assert "alteration" not in said

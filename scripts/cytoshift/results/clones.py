@@ -39,7 +39,7 @@ def worded(text: str, kind: str) -> str:
 def reference_words(kind: str, cells: int, against_controls: bool) -> str:
     if not against_controls:
         return "the other cells"
-    return f"{cells:,} control cells" + (", which hold only control guides" if kind == "guides" else "")
+    return f"the {cells:,} cells with only control guides" if kind == "guides" else f"{cells:,} control cells"
 
 
 GENE = Column("Gene", "The gene, by the name that your table or matrix gives it.")

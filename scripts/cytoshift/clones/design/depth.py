@@ -15,6 +15,7 @@ from cytoshift.clones.design.membership import Membership, joined_sets, membersh
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.design.totals import SetTotals, gene_counts
 from cytoshift.io.matrices.store import CountStore
+from cytoshift.seeds import generator
 
 _FEWEST_GENES = 5  # with fewer, there is no telling which of them changed
 _FEWEST_CELLS = 5  # fewer can differ that much by their cell types alone, and no gene is measured well enough to suffer
@@ -25,7 +26,7 @@ _ROUNDS = 3  # a large clone moves the reference too, and sets may overlap
 _TYPICAL_THETA = 10
 _GENE_SD = 0.05  # caps a gene's weight, so that the many outvote the abundant
 _BIWEIGHT_REACH = 3.5
-# A changed gene with a larger share makes totals noisy cell by cell, so it is left out of every cell's.
+# A gene with a larger share makes totals noisy cell by cell. Once totals need mending, it is left out of them all.
 _DOMINANT_SHARE = 0.1
 _NAMED_GENES = 5
 _NULL_SETS, _NULL_SET_CELLS = 40, 50
@@ -41,6 +42,10 @@ class _Ratios(NamedTuple):
     se: np.ndarray
     moved: np.ndarray  # genes x sets: where a gene is far from that ratio, by what share of the set's counts
 
+    @property
+    def evidence(self) -> np.ndarray:
+        return np.abs(self.shared) / self.se
+
 
 def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> Depths | None:
     """None where the totals serve as they are."""
@@ -52,15 +57,18 @@ def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> De
     ratios = judge.ratios(depth)
 
     large = sets.sizes >= _FEWEST_CELLS
-    dominant = (ratios.moved > 0) & judge.dominant & large
-    if 0 < dominant.any(1).sum() <= len(genes) - _FEWEST_GENES:
-        rest = depth - sum(gene_counts(store, gene, layout.position) for gene in genes[dominant.any(1)])
+    changed = ((ratios.moved > 0) & (judge.shares > _DOMINANT_SHARE) & large).any(1)
+    if not changed.any() and not (ratios.evidence[large] > _CLEAR_Z).any():
+        return None
+    dominant = changed | (judge.usual_shares > _DOMINANT_SHARE)
+    if 0 < dominant.sum() <= len(genes) - _FEWEST_GENES:
+        rest = depth - sum(gene_counts(store, gene, layout.position) for gene in genes[dominant])
         depth = np.maximum(rest, 0.5) * depth.sum() / max(rest.sum(), 1)
-        blame += dominant.any(1)
+        blame += changed
         ratios = judge.ratios(depth)
 
     for _ in range(_ROUNDS):
-        evidence = np.abs(ratios.shared) / ratios.se
+        evidence = ratios.evidence
         clear = np.flatnonzero(large & (evidence > _CLEAR_Z))
         if not len(clear):
             break
@@ -85,9 +93,9 @@ class _Judge:
         self.batches = membership(layout.group[reference], reference, layout.groups)
         counts = SetTotals(store, layout, joined_sets(self.judged, self.batches)).counts(genes)
         self.observed, self.in_reference = np.split(counts, [len(self.judged.sizes)], axis=1)
+        self.usual_shares = self.in_reference.sum(1) / layout.depth[reference].sum()
         own = self.observed[:, : self.sets] / np.maximum(sets.sums(layout.depth), 1)
-        usual = self.in_reference.sum(1, keepdims=True) / layout.depth[reference].sum()
-        self.dominant = np.maximum(own, usual) > _DOMINANT_SHARE
+        self.shares = np.maximum(own, self.usual_shares[:, None])  # genes x sets: in the set, or outside it
 
     def ratios(self, depth: np.ndarray) -> _Ratios:
         rate = self.in_reference / self.batches.sums(depth)
@@ -101,8 +109,8 @@ class _Judge:
 
 
 def _null_sets(reference: np.ndarray) -> Membership:
-    """Reference cells, dealt out in turn, so that each set is like the whole."""
-    dealt = reference[:: max(len(reference) // (_NULL_SETS * _NULL_SET_CELLS), 1)]
+    """Random sets of reference cells. They are the same in every run, as the tests must not depend on the seed."""
+    dealt = generator(0, "depth").permutation(reference)[: _NULL_SETS * _NULL_SET_CELLS]
     count = min(_NULL_SETS, len(dealt))
     return membership(np.arange(len(dealt)) % count, dealt, count)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 FEWEST_CLONES = 10
 _DEGREES_PER_CLONE = 0.7  # unequal clones estimate tau^2 less well than their number suggests
-_MOST_DEGREES = 150  # log ratios of counts are not quite normal, however many there are
+_SLOWER_FROM = 32  # degrees of freedom. Log ratios of counts are not quite normal, however many there are
 
 
 class CloneMeans(NamedTuple):
@@ -38,7 +38,8 @@ def deviates_among_clones(means: CloneMeans, typical: np.ndarray, gene: np.ndarr
     rest = _spread(terms.sum(2).take(gene, axis=1) - terms.reshape(len(terms), -1).take(at, axis=1))
     variance = means.variance.take(at) + rest.noise + rest.tau2 * (1 + 1 / rest.size)
     t = (means.log_ratio.take(at) - rest.mean) / np.sqrt(variance)
-    df = 1 / (1 / (_DEGREES_PER_CLONE * (rest.size - 1)) + 1 / _MOST_DEGREES)
+    df = _DEGREES_PER_CLONE * (rest.size - 1)
+    df = np.minimum(df, np.sqrt(_SLOWER_FROM * df))
     # Wallace's normal equivalent of t, which is ten times faster than its exact tail.
     return np.copysign((8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t * t / df)), t)
 

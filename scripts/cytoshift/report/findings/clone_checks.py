@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cytoshift.report.findings.words import counted, percent
-from cytoshift.results.clones import RANDOM_SETS, SHUFFLED, SIMULATED, CloneResult, MainHits, NullChecks, worded
+from cytoshift.results.clones import RANDOM_SETS, SHUFFLED, SIMULATED, WORDS, CloneResult, MainHits, NullChecks, worded
 
 _CHECKS = {
     SHUFFLED: "clones tested against genes picked at random",
@@ -79,7 +79,7 @@ def checks(result: CloneResult, nulls: NullChecks, hits: MainHits) -> list[str]:
             int(truth[name] or 0) for name in ("true_positives", "false_negatives", "false_positives")
         )
         said.append(
-            f"Against the known truth, p_adjusted found {found:,} of {counted(found + missed, 'real change')}, "
+            f"Against the known truth, the test of single {WORDS[facts['kind']].clone}s found {found:,} of {counted(found + missed, 'real change')}, "
             f"with {counted(wrong, 'false hit')}."
         )
     return said

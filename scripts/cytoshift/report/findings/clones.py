@@ -67,7 +67,7 @@ def _conclusion(result: CloneResult, hits: MainHits) -> list[str]:
         return ["No pair could be tested. The reasons are counted below."]
     by_alteration, by_cell = hits.of_alterations, calls["down"] + calls["up"]
     tested = counted(hits.tested, f"{words.alteration if by_alteration else words.clone} and gene pair")
-    where = f" They are the rows of {hits.file} with {hits.column} below {facts['fdr']:g}." if hits.found else ""
+    where = f" They are in {hits.file}, with {hits.column} below {facts['fdr']:g}." if hits.found else ""
     if by_alteration:
         how = "With each target's guides pooled" if facts["kind"] == "guides" else "With clones as the replicates"
         return [f"{how}, {hits.found:,} of {tested} changed significantly.{where}", *_by_alteration(result)]
