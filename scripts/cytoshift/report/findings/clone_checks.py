@@ -79,7 +79,8 @@ def checks(result: CloneResult, nulls: NullChecks, hits: MainHits) -> list[str]:
             int(truth[name] or 0) for name in ("true_positives", "false_negatives", "false_positives")
         )
         said.append(
-            f"Against the known truth, the test of single {WORDS[facts['kind']].clone}s found {found:,} of {counted(found + missed, 'real change')}, "
+            f"Against the known truth, the test of single {WORDS[facts['kind']].clone}s found {found:,} of "
+            f"{counted(found + missed, 'real change')}, "
             f"with {counted(wrong, 'false hit')}."
         )
     return said
