@@ -191,6 +191,13 @@ def test_cells_with_one_shared_barcode_do_not_join_a_clone_that_holds_two():
     assert set(clone.index[clone == clone["both0"]]) == {f"both{cell}" for cell in range(100)}
 
 
+def test_a_fixed_threshold_and_a_library_without_signal_leave_cells_out():
+    umis = clean_umis().assign(library="good")
+    faint = umis.assign(umis=1, library="faint")
+    assert set(call_clones(pd.concat([umis, faint]))["library"]) == {"good"}
+    assert len(call_clones(pd.concat([umis, faint]), min_umis=1)) == 480
+
+
 def test_a_whitelist_drops_other_barcodes_and_a_wrong_one_is_refused(tmp_path):
     umis, listed = clean_umis(), sequences(60)[2:]
     (tmp_path / "list.txt").write_text("\n".join(listed))

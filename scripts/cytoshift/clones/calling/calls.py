@@ -63,15 +63,18 @@ def guide_calls(counts: TagCounts, libraries: Libraries, min_umis: int | None) -
 def clone_calls(counts: TagCounts, libraries: Libraries, min_umis: int | None, whitelist: pd.Index | None) -> Calls:
     counts, umis_changed = _corrected(counts, whitelist)
     judgement = judge_entries(counts.umis, libraries, min_umis, "barcode", counts.cells.source)
-    real = judgement.accepted * _NEARLY_CERTAIN if min_umis else judgement.real
-    lineages = find_lineages(counts.umis, real, weigh_singles=not min_umis)
+    entry_cell = cell_of_entries(counts)
+    if min_umis:
+        real, singles = judgement.accepted * _NEARLY_CERTAIN, np.zeros(counts.umis.nnz, bool)
+    else:
+        real, singles = judgement.real, (counts.umis.data == 1) & judgement.usable[libraries.of_cell][entry_cell]
+    lineages = find_lineages(counts.umis, real, singles)
     cell = np.flatnonzero(lineages.clone >= 0)
     if not len(cell):
         raise UserError(
             f"{counts.cells.source}: no two cells share their barcodes, so there are no clones. Check that the cells "
             "had time to divide after they were barcoded, and that the barcodes are not UMIs or cell barcodes."
         )
-    entry_cell = cell_of_entries(counts)
     entry = np.flatnonzero(lineages.clone[entry_cell] >= 0)
     held = lineages.held[lineages.clone[entry_cell[entry]], counts.umis.indices[entry]] > 0
     umis = np.bincount(entry_cell[entry], counts.umis.data[entry] * held, len(lineages.clone))

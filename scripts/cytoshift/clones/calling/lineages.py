@@ -9,13 +9,17 @@ from scipy import sparse
 from cytoshift.clones.calling.families import BarcodePriors, Families, find_families
 from cytoshift.clones.calling.placement import place_cells
 
-_SURE_BARCODE = 0.7
-_SURE_CELL = 0.85
-_FIRST_DETECTION, _FIRST_OTHER_CLONES = 0.8, 0.1
-_STRONG_UMIS, _LEAST_OF_USUAL = 6, 0.6
+_SURE_BARCODE = 0.7  # the probability from which an entry helps to form families
+_SURE_CELL = 0.85  # and that from which a cell is put in a clone
+_FIRST_DETECTION, _FIRST_OTHER_CLONES = 0.8, 0.1  # until they are learnt
+_STRONG_UMIS = 6  # a barcode with more is expected to be detected about as often as others
+_LEAST_OF_USUAL = 0.6
 _MOST_DOUBLETS = 0.3  # two clones' doublets are at most this times the product of their sizes, over all cells
-_SURPLUS_SHARE, _SURPLUS_ERRORS, _DROPOUT_SPREAD, _SHALLOWER = 0.35, 2.5, 0.15, 0.4
-_LIKELY_TWIN, _TOLERATED_STRANGERS = 0.3, 0.25
+_SURPLUS_SHARE, _SURPLUS_ERRORS = 0.35, 2.5  # a surplus of cells matters from this share, and so many standard errors
+_DROPOUT_SPREAD = 0.15  # the relative SD of dropout between barcodes
+_SHALLOWER = 0.4  # in log UMIs
+_LIKELY_TWIN = 0.3  # the expected number of other clones with just the same barcode, from which they are reckoned with
+_TOLERATED_STRANGERS = 0.25  # as a share of a family's cells
 
 
 class Outcome(IntEnum):
@@ -34,8 +38,8 @@ class Lineages(NamedTuple):
     held: sparse.csr_array  # clones x barcodes: the chance that a cell shows it
 
 
-def find_lineages(counts: sparse.csr_array, real: np.ndarray, weigh_singles: bool = True) -> Lineages:
-    """`real` is the probability of each entry of cells x barcodes."""
+def find_lineages(counts: sparse.csr_array, real: np.ndarray, singles: np.ndarray) -> Lineages:
+    """`real` is the probability of each entry of cells x barcodes. `singles` marks the single UMIs that may be real."""
     sure = sparse.csr_array(
         ((real > _SURE_BARCODE).astype(float), counts.indices.copy(), counts.indptr.copy()), counts.shape
     )
@@ -53,8 +57,7 @@ def find_lineages(counts: sparse.csr_array, real: np.ndarray, weigh_singles: boo
         priors = _learn_priors(find_families(sure, priors), strength, priors)
     families = find_families(sure, priors)
 
-    if weigh_singles:
-        real = np.where(counts.data == 1, _real_singles(counts, real, cells_with)[counts.indices], real)
+    real = np.where(singles, _real_singles(counts, real, cells_with)[counts.indices], real)
     placed = place_cells(counts, real, families, ~_are_doublets(families), priors)
     outcome = np.full(sure.shape[0], Outcome.UNCERTAIN, np.int8)
     outcome[families.of_cell < 0] = Outcome.NO_BARCODE

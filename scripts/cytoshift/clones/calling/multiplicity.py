@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from cytoshift.compiled import kernel
 
 _SETTLED = 2e-3  # an entry this near to 0 or 1 does not blur the number of the others
-_MADE_UP_CELLS = 20
+_MADE_UP_CELLS = 20  # at most, that pull a number's tilt towards its neighbour's
 
 
 def refit_tilt(cells_with: np.ndarray) -> np.ndarray:
@@ -22,9 +22,9 @@ def refit_tilt(cells_with: np.ndarray) -> np.ndarray:
     tilt = np.ones(len(cells_with))
     commonest = int(cells_with.argmax())
     tilt[commonest] = (cells_with[commonest] + 1) / (poisson[commonest] + 1)
+    made_up = min(_MADE_UP_CELLS, cells_with.sum() / 1000)
     for outwards, step in ((range(commonest + 1, len(tilt)), 1), (range(commonest - 1, -1, -1), -1)):
         for k in outwards:
-            made_up = min(_MADE_UP_CELLS, cells_with.sum() / 1000)
             tilt[k] = (cells_with[k] + made_up * tilt[k - step]) / (poisson[k] + made_up)
     return np.maximum(tilt, 1e-12)
 

@@ -19,7 +19,7 @@ STRAY_ROWS, REAL_ROWS = round((_LARGEST_LOG_SIZE - SMALLEST_LOG_STRAY) / STEP), 
 _TINY = 1e-150
 
 # The counts at which shapes are worked out: every one up to 16, and then steps of a tenth.
-COUNTS: np.ndarray = np.round(np.r_[1:16, 16 * 1.1 ** np.arange(86)])
+COUNTS = np.concatenate([np.arange(1, 16), 16 * 1.1 ** np.arange(86)]).round()
 WIDTHS = np.gradient(COUNTS)
 LARGEST_COUNT = int(COUNTS[-1])
 COLUMN_OF_COUNT = np.searchsorted((COUNTS[:-1] + COUNTS[1:]) / 2, np.arange(LARGEST_COUNT + 1)).astype(np.uint8)
