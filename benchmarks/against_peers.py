@@ -43,7 +43,7 @@ def _installed(name, from_conda, from_pip):
 
 
 def _program(script):
-    if script in ("sceptre_pairs.py", "illico_pairs.py"):
+    if script in ("sceptre_pairs.py", "sceptre_screen.py", "illico_pairs.py"):
         return _installed("screen_peers", [], ["pysceptre[fast]==0.6.0", "illico==0.6.*", "statsmodels"]) / "bin/python"
     prefix = _installed("peers", ["jags", "r-rjags", "r-fastglm", "r-mass"], ["pertpy[tcoda]==1.4.0"])
     return prefix / "bin" / ("Rscript" if script.endswith(".R") else "python")

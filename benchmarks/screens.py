@@ -1,13 +1,12 @@
 """Screens, shared responses and confounded batches: the comparisons that the clone test is used in."""
 
-import subprocess
 import tempfile
 from pathlib import Path
 
 import anndata
 import numpy as np
 import pandas as pd
-from against_peers import SCRIPTS, peer_prefix
+from against_peers import peer
 from common import clone_data, main
 from scipy import sparse
 
@@ -43,7 +42,7 @@ def _sceptre(adata, guides, pairs, moi):
         tables = {"guides": guides.assign(row=adata.obs_names.get_indexer(guides["cell"])), "pairs": pairs}
         for key, table in (tables | {"batch": adata.obs, "genes": pd.DataFrame({"gene": adata.var_names})}).items():
             table.to_csv(folder / f"{key}.csv", index=False)
-        subprocess.run([peer_prefix() / "bin" / "python", SCRIPTS / "sceptre_screen.py", folder, moi], check=True)
+        peer("sceptre_screen.py", folder, moi)
         table = pd.read_csv(folder / f"{moi}.csv")
     return table["p_value"][~table["control"]].to_numpy(), table["p_value"][table["control"]].to_numpy()
 

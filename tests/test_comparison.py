@@ -147,6 +147,17 @@ def test_cell_types_tell_a_changed_fate_from_a_changed_gene():
     assert analysis.types.facts["untyped_cells"] == 10
 
 
+def test_depth_that_was_mended_for_a_clones_fates_is_not_carried_into_the_types():
+    rng = np.random.default_rng(0)
+    mast = rng.random(2000) < np.where(np.arange(2000) < 400, 0.9, 0.1)
+    effects = np.outer(mast, np.arange(300) < 30) * 2.5
+    counts = simulate_counts(rng.lognormal(8, 0.3, 2000), np.full(300, 1 / 300), effects)
+    analysis = analyse_clones(named_adata(counts, mast=mast), assigned(k=range(400)), "all", by="mast")
+    assert analysis.summary.facts["repairs"] == ["depth"]
+    assert analysis.by_type["significant"].sum() <= 1
+    assert analysis.by_type["lfc"].median() == pytest.approx(0, abs=0.02)
+
+
 def test_the_summary_puts_mast_cell_genes_down_to_fate(shared):
     folder = shared / "clones" / "larry"
     tables = read_tsv(folder / "clones.tsv"), "all"

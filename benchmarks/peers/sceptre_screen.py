@@ -37,3 +37,4 @@ else:
     found = run_discovery_analysis(counts, genes, covariates, targets, pairs, **keys)
 false = run_discovery_analysis(counts, genes, covariates, controls, of_controls.to_frame(index=False), **keys)
 pd.concat([found.assign(control=False), false.assign(control=True)]).to_csv(folder / f"{moi}.csv", index=False)
+print(len(found), len(false))

@@ -88,9 +88,17 @@ class Comparison:
         if not reference[kept].any():
             return None
         group = old.group[old.position] * (level.max() + 1) + level
-        layout = lay_out_cells(old.depth[old.position] * kept, group, old.numeric[:, old.position], reference)
-        position = layout.position[old.matrix_rows[self.sets.cell]]
-        sets = membership(self.sets.owner, position, len(self.sets.sizes))
+        cell = old.matrix_rows[self.sets.cell]
+
+        def arranged(depth: np.ndarray) -> tuple[CellLayout, Membership]:
+            layout = lay_out_cells(depth * kept, group, old.numeric[:, old.position], reference)
+            return layout, membership(self.sets.owner, layout.position[cell], len(self.sets.sizes))
+
+        # A clone's mix of levels moves its totals too, so mended depths do not hold within a level.
+        mended = "depth" in self.repairs
+        layout, sets = arranged(store.depth if mended else old.depth[old.position])
+        if mended and (steady := steady_depths(store, layout, sets)):
+            layout, sets = arranged(steady.depth)
         return replace(self, layout=layout, sets=sets, gene_mean=gene_means(store, layout))
 
 

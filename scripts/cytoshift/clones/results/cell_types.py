@@ -9,7 +9,7 @@ from cytoshift.clones.design.membership import membership
 from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.plan import Labels
 from cytoshift.clones.design.totals import SetTotals
-from cytoshift.clones.results.gather import adjusted_pvalues, gene_names, named
+from cytoshift.clones.results.gather import adjusted_pvalues, gene_names, named, with_adjusted
 from cytoshift.clones.test.engine import joined, pair_blocks
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.shards import alteration_pairs
@@ -31,15 +31,18 @@ def compare_within_types(
     types = labels.cell_types["cell_type"].astype("category").array
     code, names = types.codes.astype(int), [ADJUSTED_FOR_TYPE, *types.categories]
     pairs = _main_pairs(experiment, labels)
+    plain = _tested_pairs(experiment, pairs, options)
+    nothing = {name: values[:0] for name, values in plain.items()}
 
     def tested(level: np.ndarray) -> Columns:
-        return _tested_pairs(experiment, level, pairs, options)
+        comparison = experiment.comparison.within(experiment.store, level)
+        if comparison is None:
+            return nothing
+        return _tested_pairs(replace(experiment, comparison=comparison), pairs, options)
 
-    adjusted = tested(code)
-    adjusted |= adjusted_pvalues(adjusted, options)
+    adjusted = with_adjusted(tested(code), options)
     parts = [tested(np.where(code == own, 0, -1)) for own in range(len(types.categories))]
-    within = joined([{name: values[:0] for name, values in tested(np.full(len(code), -1)).items()}, *parts])
-    within |= adjusted_pvalues(within, options)
+    within = with_adjusted(joined(parts), options)
     results = joined([adjusted, within])
     results["cell_type"] = np.repeat(np.arange(len(names)), [len(part["status"]) for part in (adjusted, *parts)])
     results = {name: values[results["status"] == Status.TESTED] for name, values in results.items()}
@@ -48,7 +51,6 @@ def compare_within_types(
     columns["cell_type"] = named(names, results["cell_type"])
     table = pd.DataFrame({name: columns[name] for name in BY_TYPE.columns if name in columns}, copy=False)
 
-    plain = tested(np.zeros(len(code), int))
     hits = pd.DataFrame(plain)[adjusted_pvalues(plain, options)["p_adjusted"] < fdr]
     explained = _explained(hits, pd.DataFrame(adjusted))
     shown = explained.nsmallest(_MOST_EXPLAINED, "pvalue").reset_index(drop=True)
@@ -79,16 +81,13 @@ def _main_pairs(experiment: Experiment, labels: Labels) -> Pairs | None:
     return Pairs(comparison.n_clones + targets.clone, targets.gene)
 
 
-def _tested_pairs(experiment: Experiment, level: np.ndarray, pairs: Pairs | None, options: Testing) -> Columns:
+def _tested_pairs(experiment: Experiment, pairs: Pairs | None, options: Testing) -> Columns:
     """Just the pairs that count in the adjustment, as most clones have no cell of most types."""
-    comparison = experiment.comparison.within(experiment.store, level)
-    if comparison is None:
-        comparison, pairs = experiment.comparison, Pairs(np.empty(0, int), np.empty(0, int))
-    present = np.flatnonzero(comparison.sets.sizes >= options.min_n)
     if pairs is None:
-        pairs = Pairs.crossing(present, np.flatnonzero(comparison.gene_mean > 0))
+        present = np.flatnonzero(experiment.sets.sizes >= options.min_n)
+        pairs = Pairs.crossing(present, np.flatnonzero(experiment.comparison.gene_mean > 0))
     parts = []
-    for block in pair_blocks(replace(experiment, comparison=comparison), pairs, options):
+    for block in pair_blocks(experiment, pairs, options):
         counted = np.isin(block.columns["status"], [Status.TESTED, Status.LOW_X])
         columns = block.pairs._asdict() | {name: block.columns[name] for name in _KEPT}
         parts.append({name: values[counted] for name, values in columns.items()})

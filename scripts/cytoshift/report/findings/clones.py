@@ -34,8 +34,11 @@ HEADINGS = {"clones": "Gene expression in clones", "guides": "Gene expression in
 
 def clones_answer(result: CloneResult, nulls: NullChecks, types: TypeResult | None = None) -> Answer:
     facts, hits = result.facts, main_hits(result, nulls)
-    leading = _leading(hits, result, types)
-    findings = [*_conclusion(result, hits), *(_cell_types(types, leading, facts) if types else [])]
+    rows, findings = _strongest(hits, result), _conclusion(result, hits)
+    if types:
+        rows = _with_explanations(rows, types)
+        findings += _cell_types(types, _leading(rows), facts)
+        rows = rows.sort_values("cell_type", key=pd.notna, kind="stable")  # changes in the genes themselves come first
     return Answer(
         HEADINGS[facts["kind"]],
         alarms(result, nulls, hits),
@@ -43,7 +46,7 @@ def clones_answer(result: CloneResult, nulls: NullChecks, types: TypeResult | No
         checks(result, nulls, hits),
         _limits(facts),
         _study(result),
-        [_finding(row, facts, hits) for _, row in leading.iterrows()],
+        [_finding(row, facts, hits) for _, row in _leading(rows).iterrows()],
     )
 
 
@@ -103,8 +106,8 @@ def _by_alteration(result: CloneResult) -> list[str]:
     return said
 
 
-def _leading(hits: MainHits, result: CloneResult, types: TypeResult | None) -> pd.DataFrame:
-    """The hits to show, each with its `name` and `gene_name`, and with the cell type that explains it, if one does."""
+def _strongest(hits: MainHits, result: CloneResult) -> pd.DataFrame:
+    """The hits that may be shown, each with its `name` and `gene_name`."""
     table = hits.table
     if hits.column == "p_adjusted_between" and not hits.found:
         table = result.top[result.top["significant"]].head(_CANDIDATES)
@@ -112,11 +115,17 @@ def _leading(hits: MainHits, result: CloneResult, types: TypeResult | None) -> p
     rows = rows.assign(name=table[hits.unit].astype(str), gene_name=table.get("symbol", table[hits.gene]).astype(str))
     if not hits.of_alterations:
         rows = rows[~rows["name"].isin(result.clones["clone"][result.clones["control"]])]
-    rows = rows.drop_duplicates(["name", "gene_name"])
-    if len(rows) > _ROWS:
-        rows = rows.groupby("name").head(max(_ROWS_OF_ONE, _ROWS // rows["name"].nunique())).head(_ROWS)
-    if types is None:
+    return rows.drop_duplicates(["name", "gene_name"])
+
+
+def _leading(rows: pd.DataFrame) -> pd.DataFrame:
+    if len(rows) <= _ROWS:
         return rows
+    return rows.groupby("name").head(max(_ROWS_OF_ONE, _ROWS // rows["name"].nunique())).head(_ROWS)
+
+
+def _with_explanations(rows: pd.DataFrame, types: TypeResult) -> pd.DataFrame:
+    """With the cell type that explains each hit, if one does."""
     # The user's pairs may name a gene by its ID or by its symbol.
     explained = types.explained.rename(columns={"clone": "name"})
     by_either = [explained.assign(gene_name=explained[column]) for column in ("gene", "symbol") if column in explained]
@@ -172,8 +181,8 @@ def _cell_types(types: TypeResult, leading: pd.DataFrame, facts: CloneFacts) -> 
         reasons = [f"{listing(list(genes))} (by the share of {name} cells)" for name, genes in by_type.items()]
         said.append(f"Among the strongest hits, the {noun}s' fates explain {'; '.join(reasons)}.")
     said.append(
-        f"Among cells of the same type, {counted(own['found_adjusted'], 'pair')} changed over all types together, and "
-        f"{own['found_within']:,} within single types (all are in {BY_TYPE.file})."
+        f"With cell type allowed for, {counted(own['found_adjusted'], 'pair')} changed significantly. Testing each "
+        f"type on its own gave {counted(own['found_within'], 'hit')}. Both sets of tests are in {BY_TYPE.file}."
     )
     if own["untyped_cells"]:
         said.append(f"{counted(own['untyped_cells'], 'cell')} had no type, and took no part in those tests.")
