@@ -186,6 +186,7 @@ def test_a_phone_has_a_menu_readable_figures_and_names_that_stay(reader):
         body = reader.see(f"[data-name='{PAIRS}'] .dt-scroll-body")
         edges = "return [...arguments[0].querySelector('tbody tr').cells].map(cell => cell.getBoundingClientRect().x)"
         before = reader.run(edges, body)
+        assert before[2] < 260  # however long the names are
         reader.run("arguments[0].scrollLeft = 250", body)
         moved = np.subtract(before, reader.run(edges, body))
         np.testing.assert_allclose(moved[:3], [0, 0, 250], atol=1)

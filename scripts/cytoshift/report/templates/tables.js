@@ -33,6 +33,7 @@ class Explorer {
       },
       order: [],
       scrollX: true,
+      autoWidth: false, // which would never let a long name wrap
       fixedColumns: { start: Math.max(rows.names.length, 1) },
       paging: rows.rows > 15,
       lengthMenu: [15, 50, 200, 1000],
@@ -43,6 +44,7 @@ class Explorer {
       },
     });
     rows.columns.forEach((column, at) => (table.column(at).header().title = column.help));
+    addEventListener("resize", () => table.columns.adjust());
     this.input.oninput = () => table.draw();
     holder.querySelector(".download").onclick = () => this.download();
     holder.querySelector(".every")?.addEventListener("change", ({ target }) => {
