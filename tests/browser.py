@@ -77,8 +77,8 @@ class Reader:
     def search(self, table, query):
         """The rows on show, each by its columns' headings."""
         field = self.see(f".table[data-name='{table}'] [type=search]")
-        field.send_keys(Keys.CONTROL, "a")
-        field.send_keys(query or Keys.BACKSPACE)
+        self.run("arguments[0].value = arguments[1]", field, f"{query}?")  # only the last stroke is typed, for speed
+        field.send_keys(Keys.END, Keys.BACKSPACE)
         return self.rows(table)
 
     def rows(self, table):

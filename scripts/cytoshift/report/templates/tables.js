@@ -18,7 +18,7 @@ class Explorer {
         // Names stay in view, so long ones must leave room for the numbers.
         render: (html) => (rows.names.includes(column.name) ? `<div class="name">${html}</div>` : html),
         visible: column.shown,
-        className: column.kind === "label" && column.texts.some((text) => text.length > 32) ? "long" : "",
+        className: !rows.names.includes(column.name) && column.texts.some((text) => text.length > 32) ? "long" : "",
         type: column.kind === "number" ? "num" : "string",
       })),
       createdRow: (line, { row }) => {
