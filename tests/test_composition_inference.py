@@ -12,7 +12,7 @@ from cytoshift import UserError, compare_composition, simulate_composition
 from cytoshift.composition.design.contrasts import build_contrasts
 from cytoshift.composition.design.random_effects import RandomEffect
 from cytoshift.composition.design.study import build_study
-from cytoshift.composition.fit import least_squares
+from cytoshift.composition.fit import least_squares, sample
 from cytoshift.composition.fit.cmdstan import provide_model
 from cytoshift.composition.fit.priors import LEARNT, Normal, Pooling
 from cytoshift.composition.fit.sample import run_chain
@@ -243,7 +243,9 @@ def test_a_time_course_with_slopes_and_the_approximate_fit_beside_it():
     np.testing.assert_allclose(fit.effects[["lower", "upper"]].T, fast, atol=0.12)
 
 
-def test_a_short_chain_is_carried_on_and_not_thrown_away():
+@pytest.mark.parametrize("large", [10, 20_000])
+def test_a_short_chain_is_carried_on_and_not_thrown_away(monkeypatch, large):
+    monkeypatch.setattr(sample, "_LARGE", large)
     data, executable = stan_data(prepared(*simulate_composition())[0]), provide_model().executable
     first = run_chain(executable, data, seed=1, chain=1, attempt=1, draws=100)
     longer = run_chain(executable, data, seed=1, chain=1, attempt=2, draws=100, earlier=first)

@@ -38,7 +38,7 @@ def project(tmp_path_factory):
 
 def test_the_summary_gives_the_answer_and_the_reports_path(project):
     folder, _, said = project
-    assert f"Up: {AWKWARD[2]} (" in said
+    assert f"significantly higher: {AWKWARD[2]}" in said
     assert said.endswith("Report: my results/report.html\n")
     assert not (folder / "pwned").exists()
 
