@@ -151,15 +151,6 @@ def million(data):
 
 if __name__ == "__main__":
     screens = [screen_peers, listed_pairs, api_cores, kernel_compilation]
-    short = [
-        *screens,
-        clone_peers,
-        composition_peers,
-        waits,
-        empty_cache,
-        estimates,
-        two_cores,
-        clone_features,
-        composition_features,
-    ]
+    runs = [waits, empty_cache, estimates, two_cores]
+    short = [*screens, clone_peers, composition_peers, *runs, clone_features, composition_features]
     main(__doc__, [*short, longitudinal, large_screen, tenfold, million])

@@ -16,7 +16,6 @@ from cytoshift.pipeline.steps.clones import shard_count
 
 def check_clones(clones: Clones, read_counts: bool, calls: Path) -> tuple[Checked, bool]:
     """Also says whether the cells' clones are known. Calls go to the folder `calls`, but only if counts are read."""
-
     problems = Problems()
     with problems.collect():
         matrix = open_matrix(clones)

@@ -36,7 +36,11 @@ def composition_cost(samples: int, types: int, chains: int, draws: int, overdisp
     chain_seconds = (draws + 200) * (2e-4 + 4e-7 * size**1.2)
     kept_megabytes = chains * draws * types * 1e-4
     return Cost(
-        1 + kept_megabytes / 5, chains * chain_seconds, chains, 0.005 * size + 4 * kept_megabytes, kept_megabytes
+        serial_seconds=1 + kept_megabytes / 5,
+        shared_seconds=chains * chain_seconds,
+        jobs=chains,
+        megabytes=0.005 * size + 4 * kept_megabytes,
+        disk_megabytes=kept_megabytes,
     )
 
 
