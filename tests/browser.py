@@ -82,7 +82,7 @@ class Reader:
         return self.rows(table)
 
     def rows(self, table):
-        headings = self.texts(f".table[data-name='{table}'] .dt-scroll-head th")
+        headings = self.texts(f".table[data-name='{table}'] .explore th")
         cells = self.texts(f".table[data-name='{table}'] .explore td:not(.dt-empty)")
         return [dict(zip(headings, cells[at:], strict=False)) for at in range(0, len(cells), len(headings))]
 

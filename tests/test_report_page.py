@@ -112,7 +112,7 @@ def test_words_and_whole_names_filter_as_a_reader_means_them(reader, results, pa
 
 def test_a_heading_sorts_all_rows(reader, pairs):
     reader.search(PAIRS, "Gzmb")
-    heading = reader.see(f"[data-name='{PAIRS}'] .dt-scroll-head th:nth-child(3)")
+    heading = reader.see(f"[data-name='{PAIRS}'] .explore th:nth-child(3)")
     for pick in ("idxmin", "idxmax"):
         heading.click()
         expected = pairs["clone"][getattr(pairs["lfc"][pairs["gene"] == "Gzmb"], pick)()]
@@ -183,7 +183,7 @@ def test_a_phone_has_a_menu_readable_figures_and_names_that_stay(reader):
         reader.wait(lambda: reader.run("return document.documentElement.scrollWidth <= 390"))
 
         reader.search(PAIRS, "")
-        body = reader.see(f"[data-name='{PAIRS}'] .dt-scroll-body")
+        body = reader.see(f"[data-name='{PAIRS}'] .dt-layout-table > div")
         edges = "return [...arguments[0].querySelector('tbody tr').cells].map(cell => cell.getBoundingClientRect().x)"
         before = reader.run(edges, body)
         assert before[2] < 260  # however long the names are

@@ -18,7 +18,7 @@ class Explorer {
         // Names stay in view, so long ones must leave room for the numbers.
         render: (html) => (rows.names.includes(column.name) ? `<div class="name">${html}</div>` : html),
         visible: column.shown,
-        className: !rows.names.includes(column.name) && column.texts.some((text) => text.length > 32) ? "long" : "",
+        className: rows.names.includes(column.name) ? "held" : column.texts.some((text) => text.length > 32) ? "long" : "",
         type: column.kind === "number" ? "num" : "string",
       })),
       createdRow: (line, { row }) => {
@@ -32,9 +32,7 @@ class Explorer {
         };
       },
       order: [],
-      scrollX: true,
       autoWidth: false, // which would never let a long name wrap
-      fixedColumns: { start: Math.max(rows.names.length, 1) },
       paging: rows.rows > 15,
       lengthMenu: [15, 50, 200, 1000],
       layout: { topStart: null, topEnd: null, bottomStart: ["info", "pageLength"], bottomEnd: { paging: { buttons: 3 } } },
@@ -44,7 +42,8 @@ class Explorer {
       },
     });
     rows.columns.forEach((column, at) => (table.column(at).header().title = column.help));
-    addEventListener("resize", () => table.columns.adjust());
+    const first = table.column(0).header();
+    new ResizeObserver(() => holder.style.setProperty("--first", `${first.getBoundingClientRect().width}px`)).observe(first);
     this.input.oninput = () => table.draw();
     holder.querySelector(".download").onclick = () => this.download();
     holder.querySelector(".every")?.addEventListener("change", ({ target }) => {
