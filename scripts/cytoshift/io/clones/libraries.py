@@ -77,10 +77,6 @@ def find_libraries(cells: Cells) -> Libraries:
     return by_file.split(marks.str.strip("-_.:"), "their barcodes")
 
 
-def libraries_of_cells(cells: Cells) -> np.ndarray:
-    return find_libraries(cells).of_cell
-
-
 def _library_marks(barcodes: pd.Index) -> pd.Series | None:
     """Each way to tell them is first tried on some of the cells, as most ways fit none."""
     some = pd.Series(barcodes[:: len(barcodes) // _TRIED_CELLS + 1], dtype=TEXT)
