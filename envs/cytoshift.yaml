@@ -8,6 +8,7 @@ dependencies:
       - anndata==0.13.5
       - arviz==1.3.0
       - beautifulsoup4==4.15.0
+      - click==8.5.1
       - filelock==4.7.0
       - h5netcdf==1.9.0
       - h5py==3.16.0

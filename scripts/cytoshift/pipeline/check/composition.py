@@ -35,5 +35,5 @@ def check_composition(config: Config, name: str, analysis: Analysis) -> Checked:
         lines.append(f"{line}.")
     heading = f"{title}: {len(counts):,} samples, {counts.to_numpy().sum():,} cells, {counts.shape[1]} cell types."
     draws = draws_after(1, analysis.draws, counts.size)
-    cost = composition_cost(*counts.shape, analysis.chains, draws, design.overdispersed)
+    cost = composition_cost(len(counts), len(counts.columns), analysis.chains, draws, design.overdispersed)
     return Checked([heading, *(f"  {line}" for line in [*lines, *notes])], cost)
