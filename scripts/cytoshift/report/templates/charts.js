@@ -1,9 +1,10 @@
-// Draws panels with Plotly, which is started only when a figure comes into view.
+// Draws panels with Plotly, each when it comes into view.
 
 let plotly;
+const startPlotly = () => (plotly ??= runLibrary("plotly", ""));
 
 async function draw(holder, panel) {
-  await (plotly ??= runLibrary("plotly", ""));
+  await startPlotly();
   const axis = { automargin: true, showgrid: false, zeroline: false, showline: true, ticks: "outside", ticklen: 3 };
   const styled = (own) => ({ ...axis, nticks: 6, ...own, title: { standoff: 6, font: { size: 12 }, ...own.title } });
   const layout = {

@@ -24,4 +24,5 @@ if (document.documentElement.classList.contains("scripted")) {
   document.querySelectorAll("figure").forEach((figure) => setUpFigure(figure, openRow));
   document.body.dataset.ready = "";
   performance.mark("ready");
+  setTimeout(startPlotly); // while the summary is read, so that it never holds up a search
 }
