@@ -63,6 +63,8 @@ class ChangedClones:
             genes = _suspects(own, poll)
             apart[np.ix_(genes, poll.clones)] = self._apart(own.of_genes(genes), poll)
         genes, clones = np.flatnonzero(apart.any(1)), self.comparison.sets
+        if not len(genes):  # np.unique is slow to set up for so many columns
+            return
         patterns, pattern = np.unique(apart[genes], axis=0, return_inverse=True)
         for number, leaving in enumerate(patterns):
             cells = np.zeros(len(self.exclusive), bool)
