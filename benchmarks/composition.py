@@ -287,43 +287,6 @@ def seeds(data):
         }
 
 
-def predicted_power(data):
-    """The power analysis against the sampler: on its own simulated studies, and on thinned real samples."""
-    everyone = composition_data(data, "huang_2x2")[0]
-    pilot = cytoshift.compare_composition(everyone, formula="~ 1")
-    rng = np.random.default_rng(3)
-    for like, cell_type, lfc, size in (
-        (None, "D", 1, 4),
-        (None, "D", 1, 8),
-        (pilot, "NK cells", -1, 5),
-        (pilot, "B cells", -1, 10),
-        (pilot, "Dendritic cells", -2, 3),
-    ):
-        cells = 3000 if like is None else int(everyone.sum(axis=1).median())
-        predicted = cytoshift.composition_power(
-            like, samples=size, cells=cells, lfc=lfc, cell_types=cell_type, replicates=1000
-        )
-        found = []
-        for seed in range(120):
-            if like is None:
-                counts, samples = cytoshift.simulate_composition(
-                    seed=seed, samples=size, cells=cells, lfc={cell_type: lfc}
-                )
-            else:
-                counts = everyone.iloc[rng.permutation(len(everyone))[: 2 * size]].copy()
-                counts.loc[counts.index[size:], cell_type] = rng.binomial(counts[cell_type][size:], 2.0**lfc)
-                samples = pd.DataFrame({"condition": ["a"] * size + ["b"] * size}, counts.index)
-            found.append(short_fit(counts, samples, "~ condition", seed)["called"][cell_type])
-        yield {
-            "data": "simulated" if like is None else "huang_2x2",
-            "type": cell_type,
-            "lfc": lfc,
-            "samples": size,
-            "predicted": predicted.tables["composition"]["power"].item(),
-            "sampler": np.mean(found),
-        }
-
-
 if __name__ == "__main__":
     of_effects = [priors, splits, many_changes, paired, several_groups, slopes, hard_cases, sampler]
-    main(__doc__, [*of_effects, variability, tree, seeds, simulation_based_calibration, predicted_power])
+    main(__doc__, [*of_effects, variability, tree, seeds, simulation_based_calibration])

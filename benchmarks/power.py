@@ -230,7 +230,7 @@ def caller_of(counts, samples, formula):
 
 
 def detectable(data):
-    """The power analysis at the study's own size, for each type's detectable change in effects.tsv. It should be 0.8."""
+    """The power analysis at the study's own size, for the detectable changes of effects.tsv. It should be 0.8."""
     for name, formula, keys in (
         ("huang_2x2", "~ Age", {}),
         ("heart", "~ Condition", {}),

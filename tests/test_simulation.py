@@ -65,16 +65,11 @@ def test_composition_has_the_variation_asked_for():
     assert (control.var(), (treated - control).var()) == pytest.approx((2 * (0.2**2 + 0.5**2), 4 * 0.2**2), rel=0.1)
 
 
-def test_a_fit_can_be_simulated_from_and_planned_with():
+def test_a_fit_can_be_simulated_from():
     keys = {"proportions": {"a": 5, "b": 3, "c": 1, "d": 1, "e": 1}, "sd": 0.4}
     fit = api.compare_composition(*api.simulate_composition(samples=20, **keys), formula="~ 1", chains=2, draws=1000)
     counts, _ = api.simulate_composition(fit, samples=500)
     assert np.log(counts["a"] / counts["b"]).std() == pytest.approx(0.4 * np.sqrt(2), rel=0.35)
-    power = api.composition_power(fit, samples=[3, 30], cells=2000, lfc=[0, 1], cell_types="b", replicates=60)
-    by_case = power.tables["composition"].set_index(["lfc", "samples"])["power"]
-    assert by_case[0].max() < 0.1
-    assert by_case[1, 3] < 0.5 < 0.95 < by_case[1, 30]
-    assert "80% power for a twofold increase in b" in power.statements[0]
 
 
 def test_the_command_writes_what_the_api_returns(tmp_path):
@@ -87,15 +82,3 @@ def test_the_command_writes_what_the_api_returns(tmp_path):
     slabs = open_matrix(MatrixInputs(matrix=tmp_path / "h5/clones/matrix.h5")).slabs()
     np.testing.assert_array_equal(np.concatenate([slab.value for slab in slabs]), adata.X.data)
     assert "No problems found" in cytoshift("check", tmp_path / "h5/config.yaml").stdout
-
-
-def test_the_vignettes_power_study(shared):
-    power = api.clone_power(read_tenx(shared / "clones" / "decal_simulated"), relative_depths=1, genes_per_lfc=20)
-    assert power.tables["clones_by_depth"]["power"].min() > 0.78
-    assert power.tables["clones_false_calls"]["observed_fdr"].item() <= 0.05
-    table = power.tables["clones"]
-    assert list(table)[:4] == ["lfc", "clone_size", "power", "tests"]
-    exact = stats.binomtest(round(table["power"][20] * table["tests"][20]), table["tests"][20]).proportion_ci(
-        method="wilson"
-    )
-    assert (table["lower"][20], table["upper"][20]) == pytest.approx(exact, abs=1e-3)

@@ -44,8 +44,10 @@ class Sensitivity:
     def critical(self) -> np.ndarray:
         return self._critical(self.change.tails.critical)
 
-    def error(self, size: float | np.ndarray) -> np.ndarray:
+    def error(self, size: float | np.ndarray, alone: bool = True) -> np.ndarray:
         """Had the change been this large, and not what was estimated.
+
+        Were it `alone`, all the other types would be its reference. Otherwise that stays as uncertain as it is.
 
         The evidence in two Poisson counts is that of a normal difference of logs whose variance is taken at their
         geometric mean. So each group gets the baseline's counts times the root of the fold change.
@@ -61,8 +63,9 @@ class Sensitivity:
         solution = least_squares.solve(fit.response, weight, np.zeros(len(row)), tau)
         own, new = (covariance @ row @ row for covariance in (fit.solution.covariance, solution.covariance))
         centre = self.change.centre
-        of_reference = np.maximum(centre.widening**2 * centre.variance(own) - own, 0)
-        return self.change.error * np.sqrt((new + of_reference) / (own + of_reference))
+        whole = centre.widening**2 * centre.variance(own)
+        of_reference = 1 / ((1 / own).sum() - 1 / own) if alone else np.maximum(whole - own, 0)
+        return self.change.error * np.sqrt((new + of_reference) / whole)
 
     def detectable(self, direction: int) -> np.ndarray:
         """The smallest rise (1) or fall (-1) that is found four times in five. Infinite where even a loss is not."""

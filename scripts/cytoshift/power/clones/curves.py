@@ -24,7 +24,7 @@ def cut_off(family: Family, real: np.ndarray, method: str, fdr: float) -> float:
 
     def passed_by(others: int) -> float:
         passing = min(others + 1, family.tests)
-        return fdr * _TINY / adjust(np.full(passing, _TINY), method, family.tests - passing)[0]
+        return fdr * _TINY / adjust(np.r_[np.zeros(passing - 1), _TINY], method, family.tests - passing)[-1]
 
     if family.real is None:
         return passed_by(family.found or 0)

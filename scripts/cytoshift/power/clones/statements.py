@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.config.power import ClonePower
-from cytoshift.multiple_testing import TARGET_POWER
 from cytoshift.power.clones.curves import rising, size_needed
 from cytoshift.power.clones.screen import LOG_SIZE_SD, counted_guides
 from cytoshift.power.clones.setting import Setting
@@ -111,7 +110,7 @@ def _carriers(setting: Setting, table: pd.DataFrame, terms: str) -> str:
 
 
 def _expression(table: pd.DataFrame, needed: pd.DataFrame, planned: str) -> Iterator[str]:
-    lfc = needed["lfc"][(needed["power_now"] - TARGET_POWER).abs().idxmin()]
+    lfc = needed["lfc"][(needed["power_now"] - 0.5).abs().idxmin()]  # where expression matters most
     levels = table[table["lfc"] == lfc]
     if len(levels) > 1:
         chances = [f"{chance_words(row.power)} at {float(f'{row.mean_count:.2g}'):g}" for row in levels.itertuples()]
@@ -123,13 +122,13 @@ def _budget(table: pd.DataFrame, power: ClonePower, unit: str) -> Iterator[str]:
         return
     best, now = table.loc[table["power"].idxmax()], table[table["relative_depth"] == 1].iloc[0]
     if best["power"] - now["power"] < _CLEAR_GAIN:
-        advice = "trading cells for reads, or reads for cells, gains little or nothing"
+        advice = "the present depth is about the best"
     elif best["relative_depth"] < 1:
         advice = "more cells are better than more reads"
     else:
         advice = "more reads are better than more cells"
     options = [
-        f"{row.clone_size:,} cells a {unit} at {row.relative_depth:g} times the depth give {chance_words(row.power)}"
+        f"{row.clone_size:,} cells a {unit} at {row.relative_depth:.0%} of the depth give {chance_words(row.power)}"
         for row in table.itertuples()
     ]
     yield (

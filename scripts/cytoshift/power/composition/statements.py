@@ -82,6 +82,7 @@ def _assumptions(pilot: Pilot, power: CompositionPower, paired: bool, fdr: float
         )
     else:
         said = f"These sizes are for two groups that vary as the pilot's samples do, with {tested}."
+    said += " Where many types change at once, each is harder to find."
     if pilot.repeats > 1:
         said += f" A donor gives {pilot.repeats} samples to a group, so more samples means more donors."
     if paired and not pilot.donor_sd.any():

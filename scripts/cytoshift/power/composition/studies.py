@@ -50,7 +50,7 @@ class PlannedStudy:
         for counts in self.draw_counts(studies, rng):
             calls = self.caller(counts)[_TERM]
             sensitivity = Sensitivity(calls, 0, fdr)
-            error = np.array([sensitivity.error(change) for change in changes])
+            error = np.array([sensitivity.error(change, alone=False) for change in changes])
             estimates.append(sensitivity.change.estimate)
             errors.append(error / sensitivity.change.error)
             heights.append(error * sensitivity.critical)

@@ -105,7 +105,7 @@ def _conclusion(comparison: Comparison, effects: pd.DataFrame, fdr: float) -> li
     if found.empty:
         lead = f"{comparison.heading}, no cell type differs significantly."
         reach = effects["detectable_log2_fold_change"].median()
-        lead += f" For a typical type, only a change of {folds(reach)} or more was likely to be found."
+        lead += f" For a typical type, only a rise of {folds(reach)} or more was likely to be found."
         return [lead, *_candidates(effects), *_shares_that_moved(effects, fdr), *_verdicts(effects)]
     sides = {"higher": found[found["log2_fold_change"] > 0], "lower": found[found["log2_fold_change"] <= 0]}
     parts = [f"{side}: {listing(list(rows['cell_type']))}" for side, rows in sides.items() if len(rows)]

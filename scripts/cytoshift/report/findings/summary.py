@@ -29,7 +29,8 @@ def answers(results: RunResults) -> list[Answer]:
         found.append(expansion_answer(results.expansion))
     if results.calling:
         found.append(calling_answer(results.calling))
-    found += [Answer(_POWER_HEADINGS[kind], [], power.statements, [], []) for kind, power in results.power.items()]
+    for kind, power in results.power.items():
+        found.append(Answer(_POWER_HEADINGS[kind], [], [*power.problems, *power.statements], [], []))
     return sorted(found, key=lambda answer: not answer.alarms)
 
 
