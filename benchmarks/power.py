@@ -14,7 +14,7 @@ from cytoshift.config.composition import CompositionCall
 from cytoshift.io.composition.samples import samples_from_frames
 
 PLANTED_PAIRS = 600
-PLANTED_STUDIES = 200
+PLANTED_STUDIES = 150
 
 
 def thinned(counts, kept, rng):
@@ -149,26 +149,27 @@ def without_differences(counts, samples, formula, rng):
     return pd.DataFrame(rng.binomial(counts, kept), counts.index, counts.columns)
 
 
-def composition_studies(data, rng):
+def split_studies(data, rng):
     """A name, counts, samples with a `group` that changes nothing, whether that is arbitrary, and sizes to try."""
 
     def split(counts):
         return counts, pd.DataFrame({"group": np.resize(["a", "b"], len(counts))}, rng.permutation(counts.index))
 
-    yield "huang_2x2", *split(composition_data(data, "huang_2x2")[0]), True, (3, 8)
+    yield "huang_2x2", *split(composition_data(data, "huang_2x2")[0]), True, (5,)
     counts, samples = composition_data(data, "adams_lung")
     yield "adams_lung, controls", *split(counts[samples["Disease_Identity"] == "Control"]), True, (12,)
-    counts, samples = composition_data(data, "gong_longitudinal")
-    yield "gong_longitudinal, first visits", *split(counts[~samples["subject.subjectGuid"].duplicated()]), True, (6,)
 
+
+def grouped_studies(data, rng):
+    """The same, for studies whose own groups are kept."""
     counts, samples = composition_data(data, "pbmc_aging")
     samples = samples.assign(group=samples["age_group"].replace("Younger", "Baseline"))
-    for name, rows in (("EL and Younger", samples["group"].isin(["EL", "Baseline"])), ("four groups", slice(None))):
-        own = without_differences(counts[rows], samples[rows], "~ group", rng)
-        yield f"pbmc_aging, {name}", own, samples[rows][["group"]], False, (9,)
+    samples = samples.loc[samples["group"].isin(["EL", "Baseline"]), ["group"]]
+    counts = without_differences(counts.loc[samples.index], samples, "~ group", rng)
+    yield "pbmc_aging, EL and Younger", counts, samples, False, (9,)
     counts, samples = composition_data(data, "kang_paired")
     samples = pd.DataFrame({"group": samples["stim"], "donor": samples["ind"].astype(str)})
-    yield "kang_paired", without_differences(counts, samples, "~ group + (1 | donor)", rng), samples, False, (4, 8)
+    yield "kang_paired", without_differences(counts, samples, "~ group + (1 | donor)", rng), samples, False, (6,)
 
 
 def draw_samples(samples, arbitrary, size, rng):
@@ -188,10 +189,20 @@ def planted_counts(counts, changed, cell_type, lfc, rng):
     return rng.binomial(counts, kept)
 
 
-def composition(data):
-    """Against one type's change in real samples: five types across the range of power. The calls need no sampler."""
+def splits(data):
+    """Composition, against one type's change in real samples that are split at random."""
+    return against_planted_types(data, split_studies)
+
+
+def real_groups(data):
+    """The same, in groups of unequal spread and in paired samples."""
+    return against_planted_types(data, grouped_studies)
+
+
+def against_planted_types(data, studies):
+    """Five types across the range of power. The analysis's calls are made without the sampler."""
     rng = np.random.default_rng(3)
-    for name, counts, samples, arbitrary, sizes in composition_studies(data, rng):
+    for name, counts, samples, arbitrary, sizes in studies(data, rng):
         formula = "~ group + (1 | donor)" if "donor" in samples else "~ group"
         halved = pd.DataFrame(rng.binomial(counts, 0.5), counts.index, counts.columns)
         pilot = cytoshift.compare_composition(halved, samples, formula=formula)
@@ -231,12 +242,17 @@ def caller_of(counts, samples, formula):
 
 def detectable(data):
     """The power analysis at the study's own size, for the detectable changes of effects.tsv. It should be 0.8."""
-    for name, formula, keys in (
-        ("huang_2x2", "~ Age", {}),
-        ("heart", "~ Condition", {}),
-        ("pbmc_aging", "~ age_group + sex", {"baseline": {"age_group": "Younger"}}),
-        ("kang_paired", "~ stim + (1 | ind)", {}),
-        ("sccomp_example", "~ type", {}),
+    for name, formula, keys in reversed(
+        (
+            ("huang_2x2", "~ Age", {}),
+            ("heart", "~ Condition", {}),
+            ("pbmc_aging", "~ age_group + sex", {"baseline": {"age_group": "Younger"}}),
+            ("kang_paired", "~ stim + (1 | ind)", {}),
+            # The four above set the widening in `sensitivity.py`, and these check it.
+            ("kuppe_infarct", "~ Sex", {}),
+            ("heart", "~ Sex", {}),
+            ("sccomp_example", "~ type", {}),
+        )
     ):
         fit = cytoshift.compare_composition(*composition_data(data, name), formula=formula, **keys)
         effects = fit.effects[fit.effects["level"] == fit.effects["level"].iloc[0]].head(15)
@@ -252,4 +268,4 @@ def detectable(data):
 
 
 if __name__ == "__main__":
-    main(__doc__, [clones, inherited, composition, detectable])
+    main(__doc__, [clones, inherited, splits, real_groups, detectable])

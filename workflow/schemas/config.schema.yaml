@@ -793,7 +793,7 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: The pilot's group in which they change. Otherwise that of its least precise comparison.
+        description: The pilot's group in which they change. Otherwise, for each type, the one in which it varies most.
         title: Group
       sample_cost:
         default: 2000
@@ -808,7 +808,7 @@ $defs:
           type: integer
         - type: 'null'
         default: null
-        description: Simulated studies of each size. Otherwise 120 of the smallest, and down to 40 of larger ones.
+        description: Simulated studies of each size. Otherwise 100 of the smallest, and down to 40 of larger ones.
         title: Replicates
       pilot:
         anyOf:

@@ -70,11 +70,11 @@ class CompositionPower(Population):
     cell_types: Labels = []
     """Types to change. Otherwise each of them."""
     group: Label | None = None
-    """The pilot's group in which they change. Otherwise that of its least precise comparison."""
+    """The pilot's group in which they change. Otherwise, for each type, the one in which it varies most."""
     sample_cost: NonNegativeFloat = 2000
     """What a further sample costs apart from its cells, as the number of cells that cost the same."""
     replicates: Annotated[int, Field(ge=10, le=100_000)] | None = None
-    """Simulated studies of each size. Otherwise 120 of the smallest, and down to 40 of larger ones."""
+    """Simulated studies of each size. Otherwise 100 of the smallest, and down to 40 of larger ones."""
     pilot: Label | None = None
     """The named analysis to take proportions and variability from. Otherwise the first, if there is one."""
 

@@ -5,12 +5,15 @@ import math
 from cytoshift.multiple_testing import TARGET_POWER
 
 TARGET = f"{TARGET_POWER:.0%} power"
+_LOSS_FROM = 10  # in log2
 _FOLDS = {2.0: "twofold", 3.0: "threefold", 4.0: "fourfold", 8.0: "eightfold"}
 
 
 def change_words(lfc: float) -> str:
     fold = 2 ** abs(lfc)
-    size = _FOLDS.get(round(fold, 2), f"{fold:,.3g}-fold")
+    if lfc < -_LOSS_FROM:
+        return "a complete loss"
+    size = _FOLDS.get(round(fold, 2), f"{fold:.3g}-fold" if fold < 100 else f"{fold:,.0f}-fold")
     article = "an" if size.startswith(("e", "8", "11-", "18-")) else "a"
     return f"{article} {size} {'increase' if lfc > 0 else 'decrease'}"
 

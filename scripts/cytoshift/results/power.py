@@ -99,6 +99,9 @@ COMPOSITION_POWER_TABLES = (
         "The samples that give an 80% chance to find a change in one cell type. Empty where 100,000 would not.",
         {
             **_CELL_TYPE,
+            "comparison": Column(
+                "Comparison", "The groups that this size is for: those in which the type varies most."
+            ),
             **_LFC,
             **_CELLS,
             "samples": Column("Samples needed", "In each group."),

@@ -21,6 +21,8 @@ from cytoshift.multiple_testing import TARGET_POWER
 MOST_SAMPLES = 100_000
 _MISSED = 2 * (1 - TARGET_POWER)  # as a two-sided p-value
 _STEPS = 6
+# The other types are not known to be unchanged, and real ones move in blocks. Four public studies set this.
+_LONE_WIDENING = 1.08
 _BORROWED_SAMPLES = 4  # what the other types add to a group, for estimating one type's SD
 
 
@@ -64,8 +66,11 @@ class Sensitivity:
         own, new = (covariance @ row @ row for covariance in (fit.solution.covariance, solution.covariance))
         centre = self.change.centre
         whole = centre.widening**2 * centre.variance(own)
-        of_reference = 1 / ((1 / own).sum() - 1 / own) if alone else np.maximum(whole - own, 0)
-        return self.change.error * np.sqrt((new + of_reference) / whole)
+        if alone:
+            variance = _LONE_WIDENING**2 * (new + 1 / ((1 / own).sum() - 1 / own))
+        else:
+            variance = new + np.maximum(whole - own, 0)
+        return self.change.error * np.sqrt(variance / whole)
 
     def detectable(self, direction: int) -> np.ndarray:
         """The smallest rise (1) or fall (-1) that is found four times in five. Infinite where even a loss is not."""

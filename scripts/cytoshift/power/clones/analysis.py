@@ -18,7 +18,7 @@ from cytoshift.power.clones.cells import Sample, take_sample
 from cytoshift.power.clones.curves import cut_off, expected_calls, growth_needed, power_by, rising, size_needed
 from cytoshift.power.clones.planting import Case, Shape, plant
 from cytoshift.power.clones.screen import total_cells
-from cytoshift.power.clones.setting import Setting, matrix_setting, simulated_setting, study_setting
+from cytoshift.power.clones.setting import LARGEST_SET, Setting, matrix_setting, simulated_setting, study_setting
 from cytoshift.power.clones.statements import statements
 from cytoshift.results.clones import CloneResult, NullChecks, main_hits
 from cytoshift.results.power import CLONE_POWER_TABLES, PowerResult
@@ -29,7 +29,7 @@ _GENES_OF_A_LEVEL = 24
 _EXPRESSION_EDGES = [0.1, 0.3, 1, 3, 10, 30]
 # Small sets are cheap, so their changes are planted several times in each gene.
 _CELLS_OF_A_CASE, _MOST_REPEATS = 100, 5
-_SIZES = np.array([2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 270, 400, 600, 1000, 1700, 3000])
+_SIZES = np.array([2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 270, 400, 600, 1000, 1700, LARGEST_SET])
 _SIZES_AT_ONCE = 3
 _CARRIERS = (2, 3, 4, 6, 9, 14, 22, 35)
 _MOST_SIZES_AVERAGED = 8

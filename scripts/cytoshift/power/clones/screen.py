@@ -34,6 +34,6 @@ def total_cells(setting: Setting, moi: float | None, sizes: np.ndarray, power: n
     reached = np.interp(np.log(np.outer(means, spread / spread.mean())), np.log(sizes), power, left=0).mean(1)
     # Where the curve ends before the target, the size that is needed was scaled from its end, and stands alone.
     mean = means[np.argmax(reached >= TARGET_POWER)] if reached[-1] >= TARGET_POWER else needed
-    total = setting.units * mean * per_member
+    total = setting.units * mean * per_member + setting.control_cells
     step = 10 ** max(math.floor(math.log10(total)) - 1, 0)
     return math.ceil(total / step) * step

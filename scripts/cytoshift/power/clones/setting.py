@@ -28,6 +28,7 @@ Call = Literal["cells", "between", "alterations"]
 _FEW_REAL = 0.002
 _DEFAULT = CloneParameters()
 _MOST_SIZES = 8
+LARGEST_SET = 3000  # larger ones count as this large, which understates their power
 _MOST_SIMULATED_CELLS, _MOST_SIMULATED_GENES = 10_000, 1500
 
 
@@ -53,7 +54,8 @@ class Setting:
     carriers: int = 1  # clones that carry a typical alteration
     other_clones: int = 0  # those that a clone or alteration is compared with
     clone_sd: float | None = None  # None stands for the study's own
-    cells_per_member: float | None = None  # of a screen: the cells that were sequenced, for each one of a target
+    cells_per_member: float | None = None  # of a screen: the cells sequenced for each one of a target, less controls
+    control_cells: int = 0
 
 
 def study_setting(
@@ -78,6 +80,8 @@ def study_setting(
     carriers = round(np.median(carried[carried >= 2])) if call == "alterations" else 1
     units = int((carried >= 2).sum()) if call == "alterations" else len(tested)
     controls = int((usable & comparison.control).sum())
+    control_cells = int(comparison.layout.reference.sum()) if comparison.against_controls else 0
+    not_controls = len(comparison.layout.position) - control_cells
     growth = (power.n_clones or units) / units
     own = Family(max(round(hits.tested * growth), 1), found=round(hits.found * growth))
     return Setting(
@@ -93,7 +97,8 @@ def study_setting(
         carriers=carriers,
         other_clones=controls if call == "alterations" and controls else int(usable.sum()) - carriers,
         clone_sd=power.clone_sd,
-        cells_per_member=len(comparison.layout.position) / sizes.sum() if comparison.kind == "guides" else None,
+        cells_per_member=not_controls / sizes.sum() if comparison.kind == "guides" else None,
+        control_cells=control_cells,
     )
 
 
@@ -159,8 +164,9 @@ def _testable(experiment: Experiment, options: Testing, listed: np.ndarray | Non
 
 
 def _given_sizes(ends: list[int]) -> np.ndarray:
-    return np.unique(np.linspace(ends[0], ends[1], 2 * _MOST_SIZES).round().astype(int))
+    return np.unique(np.linspace(*np.minimum(ends, LARGEST_SET), 2 * _MOST_SIZES).round().astype(int))
 
 
 def _quantiles(sizes: np.ndarray) -> np.ndarray:
+    sizes = np.minimum(sizes, LARGEST_SET)
     return np.quantile(sizes, (np.arange(_MOST_SIZES) + 0.5) / _MOST_SIZES, method="inverted_cdf").astype(int)

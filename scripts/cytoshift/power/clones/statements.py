@@ -150,11 +150,13 @@ def _screen(setting: Setting, power: ClonePower, needed: pd.DataFrame, terms: st
     if power.moi:
         cells = (
             f"the multiplicity is {power.moi:g} and cells without a guide are not sequenced, so that 100 cells count "
-            f"as {100 * counted_guides(power.moi):,.0f} towards targets. Control cells come on top"
+            f"as {100 * counted_guides(power.moi):,.0f} towards targets"
         )
     else:
-        cells = "guides, controls and unassigned cells are spread as they are here"
+        cells = "guides and unassigned cells are spread as they are here"
+    controls = f"The totals hold {setting.control_cells:,} control cells, as now." if setting.control_cells else ""
     yield (
         f"For a mean of {TARGET} over {setting.units:,} {_unit(setting, power)}s, the cells to sequence in all are "
-        f"{totals}, {terms}. This assumes that {uneven}, and that {cells}."
+        f"{totals}, {terms}. This assumes that {uneven}, and that {cells}. "
+        f"{controls or 'Any control cells come on top.'}"
     )

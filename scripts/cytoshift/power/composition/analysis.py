@@ -24,8 +24,9 @@ _SAMPLES = [3, 5, 8, 12, 20, 32]
 _CELLS = [1000, 5000]
 # The studies that are simulated. Between them the hurdle changes smoothly, and beyond them as the root of the size.
 _DONORS = (2, 3, 6, 12, 32)
-_REPLICATES = (40, 120)
-_DONORS_IN_ALL = 900  # of one group, over all the studies of a size
+_REPLICATES = (40, 100)
+_BUDGET_REPLICATES = 20  # its answer is a mean over the types
+_SAMPLES_IN_ALL = 1200  # over all the studies of a size
 _CANDIDATES = np.unique(np.r_[np.arange(2, 200), np.geomspace(200, MOST_SAMPLES, 400).round()])
 
 
@@ -81,15 +82,14 @@ class _Curve:
 
     def power(self, samples: np.ndarray, changes: np.ndarray, uncertainty: np.ndarray) -> list[np.ndarray]:
         """With the ends of its 95% range, where the errors are as much larger or smaller as they may be."""
-        height, blur = self.hurdle(samples)
-        reach = 1.96 * np.sqrt(uncertainty**2 + (blur / height) ** 2 / self.tests(samples)[:, None, None])
+        hurdle = self.hurdle(samples)
+        of_simulation = (hurdle.above / hurdle.height) ** 2 / self.tests(samples)[:, None, None]
+        reach = 1.96 * np.sqrt(uncertainty**2 + np.minimum(of_simulation, 1))
         replicated = (samples >= self.sizes[0])[:, None, None]
-        chances = []
-        for factor in (1, np.exp(reach), np.exp(-reach)):
-            change = np.abs(changes)[:, None] / factor
-            either_way = special.ndtr((change - height) / blur) + special.ndtr((-change - height) / blur)
-            chances.append(np.where(replicated, either_way, 0))
-        return chances
+        return [
+            np.where(replicated, hurdle.chance(np.abs(changes)[:, None] / factor), 0)
+            for factor in (1, np.exp(reach), np.exp(-reach))
+        ]
 
 
 class _Analysis:
@@ -108,22 +108,22 @@ class _Analysis:
         return _Curve(self.pilot.repeats * np.array(_DONORS), hurdles, studies)
 
     def power_table(self, curve: _Curve, cells: int) -> pd.DataFrame:
-        level, baseline = (self.pilot.sd[list(side)].mean(0) for side in self.pilot.comparisons[0])
-        table = self.types.assign(sd=np.sqrt((level**2 + baseline**2) / 2))
+        table = self.types.assign(sd=self.pilot.planned_sd)
         table = table.merge(pd.DataFrame({"lfc": self.power.lfc, "cells": cells}), how="cross")
         table = table.merge(pd.DataFrame({"samples": self.samples}), how="cross")
         power, lower, upper = (own.T.ravel() for own in curve.power(self.samples, self.changes, self.pilot.uncertainty))
         return table.assign(power=power, tests=curve.tests(table["samples"].to_numpy()), lower=lower, upper=upper)
 
     def needed_table(self, curve: _Curve, cells: int) -> pd.DataFrame:
-        table = self.types.merge(pd.DataFrame({"lfc": self.power.lfc, "cells": cells}), how="cross")
+        table = self.types.assign(comparison=[self.pilot.label(at) for at in self.pilot.planned])
+        table = table.merge(pd.DataFrame({"lfc": self.power.lfc, "cells": cells}), how="cross")
         sizes = _CANDIDATES[_CANDIDATES * self.pilot.repeats <= MOST_SAMPLES] * self.pilot.repeats
-        chances = curve.power(sizes, self.changes, self.pilot.uncertainty)
-        for column, power in zip(("samples", "most", "fewest"), chances, strict=True):
+        likely, lowest, highest = curve.power(sizes, self.changes, self.pilot.uncertainty)
+        for column, power in {"samples": likely, "fewest": highest, "most": lowest}.items():
             reached = power >= TARGET_POWER
             table[column] = np.where(reached.any(0), sizes[reached.argmax(0)], np.nan).T.ravel()
         table.loc[table["cell_type"].isin(self.pilot.unseen), ["samples", "fewest", "most"]] = np.nan
-        return table.loc[table["lfc"] != 0, ["cell_type", "proportion", "lfc", "cells", "samples", "fewest", "most"]]
+        return table[table["lfc"] != 0]
 
     def budget_table(self) -> pd.DataFrame:
         """Twice the cost of the pilot, or of a middling size: in more samples, or in more cells, or in many small."""
@@ -137,8 +137,8 @@ class _Analysis:
 
     def _option(self, donors: int, cells: int) -> pd.DataFrame:
         simulated = min(donors, _DONORS[-1])
-        height, blur = self._hurdle(simulated, cells, np.log([2]), _REPLICATES[0])
-        detectable = (height + special.ndtri(TARGET_POWER) * blur)[0] * np.sqrt(simulated / donors) / np.log(2)
+        height, _, above = self._hurdle(simulated, cells, np.log([2]), _BUDGET_REPLICATES)
+        detectable = (height + special.ndtri(TARGET_POWER) * above)[0] * np.sqrt(simulated / donors) / np.log(2)
         sizes = pd.DataFrame({"samples": donors * self.pilot.repeats, "cells": cells}, self.types.index)
         return sizes.join(self.types).assign(detectable_log2_fold_change=detectable)
 
@@ -149,4 +149,5 @@ class _Analysis:
 
     def _studies(self, donors: int) -> int:
         """Larger studies differ less from each other."""
-        return self.power.replicates or int(np.clip(_DONORS_IN_ALL // (donors * self.pilot.repeats), *_REPLICATES))
+        samples = donors * self.pilot.repeats * len(self.pilot.groups)
+        return self.power.replicates or int(np.clip(_SAMPLES_IN_ALL // samples, *_REPLICATES))

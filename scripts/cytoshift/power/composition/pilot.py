@@ -11,7 +11,7 @@ from cytoshift.composition.design.contrasts import Contrast, Step
 from cytoshift.composition.design.matrix import Covariate, Design
 from cytoshift.composition.fit.approximation import Approximation
 from cytoshift.composition.inference.calls import Caller
-from cytoshift.composition.inference.changes import estimate_change
+from cytoshift.composition.inference.tails import effect_tails
 from cytoshift.config.formula import Slope
 from cytoshift.config.power import CompositionPower
 from cytoshift.config.simulation import EIGHT_TYPES
@@ -45,8 +45,9 @@ class Pilot:
     donor_sd: np.ndarray
     response_sd: np.ndarray  # of a donor's own difference between two groups
     uncertainty: np.ndarray  # the SD of the log of a comparison's error
+    planned: np.ndarray  # the comparison in which the type changes
     groups: tuple[str, ...] = _TWO_GROUPS
-    comparisons: tuple[Sides, ...] = (Sides((1,), (0,)),)  # the first is the one that is planned for
+    comparisons: tuple[Sides, ...] = (Sides((1,), (0,)),)
     named: bool = False  # whether the groups are the pilot's own
     paired: bool = False
     repeats: int = 1  # a donor's samples in a group
@@ -56,14 +57,21 @@ class Pilot:
     confounding: float = 1  # by how much the other covariates multiply the error
     unseen: list[str] = field(default_factory=list)  # the types that the baseline lacks
 
-    def label(self, side: tuple[int, ...]) -> str:
-        return " + ".join(self.groups[group] for group in side)
+    def label(self, comparison: int) -> str:
+        return " against ".join(" + ".join(self.groups[one] for one in side) for side in self.comparisons[comparison])
+
+    @property
+    def planned_sd(self) -> np.ndarray:
+        """Over both sides of each type's comparison."""
+        variance = [np.mean([(self.sd[list(side)] ** 2).mean(0) for side in own], axis=0) for own in self.comparisons]
+        return np.sqrt(np.array(variance)[self.planned, np.arange(len(self.planned))])
 
 
 def assumed_pilot(power: CompositionPower) -> Pilot:
     share = pd.Series(power.proportions or EIGHT_TYPES)
     nothing = np.zeros(len(share))
-    return Pilot(share / share.sum(), np.full((2, len(share)), power.sd), nothing + power.donor_sd, nothing, nothing)
+    sd, first = np.full((2, len(share)), power.sd), np.zeros(len(share), int)
+    return Pilot(share / share.sum(), sd, nothing + power.donor_sd, nothing, nothing, first)
 
 
 def fitted_pilot(result: CompositionResult, group: str | None) -> Pilot:
@@ -88,8 +96,10 @@ def fitted_pilot(result: CompositionResult, group: str | None) -> Pilot:
     donors = _Donors(design, masks, term)
     mean, sd = _deviations(fit, donors.name)
     spread = np.array([(mean[mask] ** 2 + sd[mask] ** 2).mean(0) for mask in masks])
-    chosen = _choose(sides, groups, spread, group)
+    planned = _hardest(sides, groups, spread, group)
+    chosen = int(np.bincount(planned).argmax())  # stands for all, in what they nearly share
     level, baseline = (np.any([masks[own] for own in side], axis=0) for side in sides[chosen])
+    size = 2 / (len(sides[chosen].level) / level.sum() + len(sides[chosen].baseline) / baseline.sum())
     row = Contrast((steps[chosen],), held).row(design) if term else design.matrix.mean(0)
     # The fitted means lie closer to the samples than the true ones do.
     mean *= np.sqrt(donors.independent / max(donors.independent - design.matrix.shape[1], 1))
@@ -103,16 +113,15 @@ def fitted_pilot(result: CompositionResult, group: str | None) -> Pilot:
         donor_sd=taus.get(donors.name, nothing),
         response_sd=np.mean(slopes, axis=0) if slopes else nothing,
         uncertainty=_uncertainty(fit, row, baseline),
+        planned=planned,
         groups=groups,
-        comparisons=(sides[chosen], *sides[:chosen], *sides[chosen + 1 :]),
+        comparisons=tuple(sides),
         named=term is not None,
         paired=donors.paired,
         repeats=donors.repeats,
         deviations=[Deviations(mean[rows], sd[rows]) for rows in donors.rows],
         cells=counts[level | baseline].sum(1),
-        size=round(2 / sum(len(side) / own.sum() for side, own in zip(sides[chosen], (level, baseline), strict=True)))
-        if term
-        else None,
+        size=round(size) if term else None,
         confounding=_confounding(design, row, masks, sides[chosen]) if term else 1,
         unseen=list(result.counts.columns[~counts[baseline].any(0)]),
     )
@@ -184,13 +193,14 @@ def _step(factor: Covariate, level: str, baseline: str) -> Step:
     return Step(factor, side(level), side(baseline))
 
 
-def _choose(sides: list[Sides], groups: tuple[str, ...], spread: np.ndarray, wanted: str | None) -> int:
-    """The comparison whose groups vary most, so that a size that serves it serves the others."""
+def _hardest(sides: list[Sides], groups: tuple[str, ...], spread: np.ndarray, wanted: str | None) -> np.ndarray:
+    """For each type, the comparison whose groups vary most, so that a size that serves it serves the others."""
     offered = [at for at, own in enumerate(sides) if wanted is None or wanted in [groups[one] for one in own.level]]
     if not offered:
         known = dict.fromkeys(groups[one] for own in sides for one in own.level)
         raise UserError(f"power.composition.group: {wanted!r} is compared with no baseline. Choose {examples(known)}.")
-    return max(offered, key=lambda at: np.log(sum(spread[list(side)].mean(0) for side in sides[at])).mean())
+    variance = [sum(spread[list(side)].mean(0) / len(side) for side in sides[at]) for at in offered]
+    return np.array(offered)[np.argmax(variance, axis=0)]
 
 
 class _Donors:
@@ -236,7 +246,7 @@ def _deviations(fit: Approximation, donors: str) -> tuple[np.ndarray, np.ndarray
 
 def _uncertainty(fit: Approximation, row: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """From the SDs, and for a rare type from its share too."""
-    tails = estimate_change(fit, row, 1, None).tails
+    tails = effect_tails(fit, row[None])
     of_sds = (tails.chance * np.log(tails.stretch) ** 2).sum(1)
     weight = fit.weight[:, baseline]
     counting_share = np.minimum(weight / fit.count_precision[:, baseline], 1).mean(1)

@@ -31,8 +31,7 @@ def statements(
             said += [_every_type(rows, samples, terms) for _, rows in known.groupby("lfc")]
     said.append(_assumptions(pilot, power, paired, fdr))
     if unseen := [name for name in needed["cell_type"].unique() if name in pilot.unseen]:
-        baseline = pilot.label(pilot.comparisons[0].baseline)
-        said.append(f"No size is given for {examples(unseen)}, of which the pilot has no cell in {baseline}.")
+        said.append(f"No size is given for {examples(unseen)}, of which the pilot has no cell in the baseline.")
     budget = tables["composition_budget"]
     return said + list(_budget(budget[~budget["cell_type"].isin(pilot.unseen)], power))
 
@@ -75,9 +74,10 @@ def _assumptions(pilot: Pilot, power: CompositionPower, paired: bool, fdr: float
             f"samples{donors}. That SD is an assumption, not a measurement, and the sizes grow about as its square."
         )
     if pilot.named:
-        level, baseline = map(pilot.label, pilot.comparisons[0])
+        planned = [pilot.label(at) for at in np.unique(pilot.planned)]
+        where = planned[0] if len(planned) == 1 else f"the hardest, for each type, of {joined(planned)}"
         said = (
-            f"These sizes are for a change in {level} against {baseline}, with {len(pilot.groups)} groups of that size "
+            f"These sizes are for a change in {where}, with {len(pilot.groups)} groups of that size "
             f"and {tested}. Each group varies as it does in the pilot."
         )
     else:

@@ -1,9 +1,9 @@
 """Simulated studies of one size, and what they take to find a change."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import ndtr, ndtri, softmax
 
 from cytoshift.composition.design.contrasts import Contrast, Step
 from cytoshift.composition.design.matrix import Covariate, Design
@@ -17,13 +17,30 @@ from cytoshift.simulate.composition import LOG_CELLS_SD
 # A new donor is one of the pilot's, or else one from the fitted model, which counts as this many of them.
 _MODEL_DONORS = 3
 _TERM = "group"
+_QUANTILES = np.array([0.6, 0.7, 0.8, 0.9])
+_LEAST_Z = 2.5  # no change at all is hardly ever found
 
 
 class Hurdle(NamedTuple):
-    """A true change is found if it exceeds `height` plus normal noise of SD `blur`. Both are changes x types."""
+    """The least change that a study finds. It is skewed over studies, so each side has its own SD. Changes x types."""
 
-    height: np.ndarray
-    blur: np.ndarray
+    height: np.ndarray  # the median
+    below: np.ndarray
+    above: np.ndarray
+
+    @classmethod
+    def of(cls, least: np.ndarray) -> Self:
+        """From its value in each study, along the first axis."""
+        height = np.median(least, axis=0)
+        below, above = (
+            np.abs(np.quantile(least, side, axis=0) - height).sum(0) / ndtri(_QUANTILES).sum()
+            for side in (1 - _QUANTILES, _QUANTILES)
+        )
+        return cls(height, np.minimum(below, height / _LEAST_Z), above)
+
+    def chance(self, change: np.ndarray) -> np.ndarray:
+        excess = change - self.height
+        return ndtr(excess / np.where(excess < 0, self.below, self.above))
 
 
 class PlannedStudy:
@@ -46,17 +63,19 @@ class PlannedStudy:
         """Nothing changes in the studies. A type's change would add to its estimate and leave its reference alone,
         so each study answers for every type and every change.
         """
-        estimates, errors, heights = [], [], []
+        asked, place = np.unique(self.pilot.planned, return_inverse=True)
+        of_type, noise, heights = (place, np.arange(len(place))), [], []
         for counts in self.draw_counts(studies, rng):
             calls = self.caller(counts)[_TERM]
-            sensitivity = Sensitivity(calls, 0, fdr)
-            error = np.array([sensitivity.error(change, alone=False) for change in changes])
-            estimates.append(sensitivity.change.estimate)
-            errors.append(error / sensitivity.change.error)
-            heights.append(error * sensitivity.critical)
-        noise = np.array(estimates)[:, None] * errors
-        height, blur = np.mean(heights, axis=0), np.sqrt(np.var(noise, axis=0) + np.var(heights, axis=0))
-        return Hurdle(height * self.pilot.confounding, blur * self.pilot.confounding)
+            comparisons = [Sensitivity(calls, at, fdr) for at in asked]
+            # Every group has the same expected counts, so a change does the same to each comparison's error.
+            first = comparisons[0]
+            growth = np.array([first.error(change, alone=False) for change in changes]) / first.change.error
+            noise.append(growth * np.array([own.change.estimate for own in comparisons])[of_type])
+            heights.append(growth * np.array([own.change.error * own.critical for own in comparisons])[of_type])
+        # A study's error could as well have had the other sign.
+        least = np.concatenate([np.add(heights, noise), np.subtract(heights, noise)])
+        return Hurdle.of(least * self.pilot.confounding)
 
     def draw_counts(self, studies: int, rng: np.random.Generator) -> np.ndarray:
         """Studies x samples x types."""
