@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-_NEEDS_ITS_TERM = re.compile(r"(?i)\d.*|[\d\W]+|..?|yes|true|false")  # levels that mean little alone
+# Levels that mean little alone.
+_NEEDS_ITS_TERM = re.compile(r"(?i)\d.*|[\d\W]+|..?|yes|true|false|pos(itive)?|neg(ative)?|high|low|present|absent")
 
 
 class Comparison(NamedTuple):

@@ -46,6 +46,8 @@ def composition_answer(name: str, fit: CompositionResult) -> Answer:
             "Candidates are leads, not findings: in each comparison, chance makes one of about every twenty unchanged "
             "types a candidate. The numbers of samples hold only if a change is real, and as large as it looks."
         )
+        if fit.facts["random"]:
+            findings[-1] += " They also assume that a larger study adds donors, not more samples of the same ones."
     findings += [*_lineages(fit), *_variability(fit)]
     return Answer(heading, _alarms(fit), findings, [_convergence(fit)], _limits(fit), _study(fit), _rows(comparisons))
 
