@@ -7,6 +7,7 @@ says how far the real analysis agrees with it.
 import subprocess
 import tempfile
 import warnings
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -129,7 +130,7 @@ def many_changes(data):
 def paired(data):
     """Real pairs of samples with two types changed twofold, and further donors with one sample in either group."""
     rng = np.random.default_rng(13)
-    shapes = ((3, 0), (6, 0), (3, 2), (1, 3))
+    shapes = ((3, 0), (6, 0), (3, 2), (2, 2))
     cases = {f"{pairs} pairs, {more} more": list(paired_splits(data, pairs, more, 150, rng)) for pairs, more in shapes}
     return beside_peers(data, cases)
 
@@ -236,8 +237,8 @@ def sampler(data):
     The plain shares are judged on the unchanged splits, as any change moves them all.
     """
     rng, rows = np.random.default_rng(18), []
-    cases = {f"{size} v {size}": random_splits(data, (size, size), 2, 4, rng) for size in (2, 3)}
-    cases |= {"10 v 10": random_splits(data, (10, 10), 2, 1, rng), "3 pairs": paired_splits(data, 3, 0, 8, rng)}
+    cases = {"3 v 3": islice(random_splits(data, (3, 3), 2, 4, rng), 24)}
+    cases["3 pairs"] = islice(paired_splits(data, 3, 0, 8, rng), 8)
     for case, found in cases.items():
         for seed, split in enumerate(found):
             formula = "~ group + (1 | donor)" if "donor" in split.samples else "~ group"

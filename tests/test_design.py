@@ -116,6 +116,11 @@ def test_replicates_are_donors_where_whole_donors_are_compared():
     assert replicated("~ dose + (1 | donor)")
 
 
+def test_a_single_repeat_pairs_nothing():
+    assert not design_of("~ treated + (1 | donor)", SAMPLES.assign(donor=list("aabcdefghijk")))[0].random
+    assert design_of("~ treated + (1 | donor)", SAMPLES.assign(donor=list("aabbcdefghij")))[0].random
+
+
 def test_a_slope_turns_about_the_mean_of_its_covariate():
     design, _ = design_of("~ age + (1 + age | donor)")
     intercept, slope = design.random_effects

@@ -77,13 +77,20 @@ def build_study(data: SampleData, options: ModelOptions, baseline: Mapping[str, 
             covariates[name] = Covariate(name, levels, values.codes.astype(int), dummy)
     problems.raise_any()
 
+    # One repeat cannot say how much a donor's samples vary, yet the fit would rest on that pair and find false changes.
+    repeated = [name for name in formula.random if len(counts) - len(covariates[name].levels) > 1]
+    notes = data.notes + [
+        f"Only one {name} has a second sample, which is too little to pair by, so all samples count as independent."
+        for name in formula.random
+        if name not in repeated
+    ]
     design = Design(
         samples=len(counts),
         covariates={name: covariates[name] for name in formula.fixed},
         terms=formula.terms,
-        random=tuple(sorted((covariates[name] for name in formula.random), key=lambda own: len(own.levels))),
+        random=tuple(sorted((covariates[name] for name in repeated), key=lambda own: len(own.levels))),
         overdispersed=options.model == "overdispersed",
-        slopes=formula.slopes,
+        slopes=tuple(slope for slope in formula.slopes if slope.grouping in repeated),
     )
     limits.enforce(
         "model coefficients",
@@ -101,7 +108,7 @@ def build_study(data: SampleData, options: ModelOptions, baseline: Mapping[str, 
         "formula",
         "Keep only the random effect that has the most levels, and small ones; or analyse fewer samples or types.",
     )
-    return Study(counts, design, data.ancestors), data.notes
+    return Study(counts, design, data.ancestors), notes
 
 
 def _refuse_flat_slopes(design: Design) -> None:
