@@ -232,10 +232,7 @@ def short_fit(counts, samples, formula, seed, **keys):
 
 
 def sampler(data):
-    """The real analysis, with two short chains, beside the approximate fit on the same splits and priors.
-
-    The plain shares are judged on the unchanged splits, as any change moves them all.
-    """
+    """The real analysis, with two short chains, beside the approximate fit on the same splits and priors."""
     rng, rows = np.random.default_rng(18), []
     cases = {"3 v 3": islice(random_splits(data, (3, 3), 2, 4, rng), 24)}
     cases["3 pairs"] = islice(paired_splits(data, 3, 0, 8, rng), 8)
@@ -244,13 +241,23 @@ def sampler(data):
             formula = "~ group + (1 | donor)" if "donor" in split.samples else "~ group"
             effects = short_fit(split.counts, split.samples, formula, seed).loc[split.counts.columns]
             fast, real = fast_calls(split, LEARNT).p_adjusted[0] < FDR, split.truth != 0
-            shares = effects["proportion_p_adjusted"] < FDR
+            moved = effects["proportion_p_adjusted"] < FDR
             row = score(effects["called"], real) | {f"fast_{name}": own for name, own in score(fast, real).items()}
             row |= {"calls": effects["called"].sum(), "fast_calls": fast.sum(), "both": fast[effects["called"]].sum()}
             row["coverage"] = split.truth.between(effects["lower"], effects["upper"])[real].mean()
-            row |= {"share_power": shares[real].mean()} if real.any() else {"share_fdr": float(shares.any())}
+            row["share_power"] = moved[real].mean()
             rows += [{"case": case} | row, {"case": "all"} | row]
     return rates(rows, ["case"])
+
+
+def shares(data):
+    """The test of plain shares, in the real analysis of unchanged splits. Any change would move every share."""
+    rows = []
+    for seed, split in enumerate(random_splits(data, (3, 3), 0, 3, np.random.default_rng(20))):
+        effects = short_fit(split.counts, split.samples, "~ group", seed)
+        for test in ("proportion_p_adjusted", "p_adjusted"):
+            rows.append({"test": test, "fdr": float((effects[test] < FDR).any())})
+    return rates(rows, ["test"])
 
 
 def hard_cases(data):
@@ -289,5 +296,5 @@ def seeds(data):
 
 
 if __name__ == "__main__":
-    of_effects = [priors, splits, many_changes, paired, several_groups, slopes, hard_cases, sampler]
+    of_effects = [priors, splits, many_changes, paired, several_groups, slopes, hard_cases, sampler, shares]
     main(__doc__, [*of_effects, variability, tree, seeds, simulation_based_calibration])
