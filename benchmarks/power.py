@@ -242,17 +242,15 @@ def caller_of(counts, samples, formula):
 
 def detectable(data):
     """The power analysis at the study's own size, for the detectable changes of effects.tsv. It should be 0.8."""
-    for name, formula, keys in reversed(
-        (
-            ("huang_2x2", "~ Age", {}),
-            ("heart", "~ Condition", {}),
-            ("pbmc_aging", "~ age_group + sex", {"baseline": {"age_group": "Younger"}}),
-            ("kang_paired", "~ stim + (1 | ind)", {}),
-            # The four above set the widening in `sensitivity.py`, and these check it.
-            ("kuppe_infarct", "~ Sex", {}),
-            ("heart", "~ Sex", {}),
-            ("sccomp_example", "~ type", {}),
-        )
+    for name, formula, keys in (
+        ("huang_2x2", "~ Age", {}),
+        ("heart", "~ Condition", {}),
+        ("pbmc_aging", "~ age_group + sex", {"baseline": {"age_group": "Younger"}}),
+        ("kang_paired", "~ stim + (1 | ind)", {}),
+        # The four above set the widening in `sensitivity.py`, and these check it.
+        ("kuppe_infarct", "~ Sex", {}),
+        ("heart", "~ Sex", {}),
+        ("sccomp_example", "~ type", {}),
     ):
         fit = cytoshift.compare_composition(*composition_data(data, name), formula=formula, **keys)
         effects = fit.effects[fit.effects["level"] == fit.effects["level"].iloc[0]].head(15)

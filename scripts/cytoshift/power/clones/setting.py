@@ -164,7 +164,8 @@ def _testable(experiment: Experiment, options: Testing, listed: np.ndarray | Non
 
 
 def _given_sizes(ends: list[int]) -> np.ndarray:
-    return np.unique(np.linspace(*np.minimum(ends, LARGEST_SET), 2 * _MOST_SIZES).round().astype(int))
+    smallest, largest = np.minimum(ends, LARGEST_SET)
+    return np.unique(np.linspace(smallest, largest, 2 * _MOST_SIZES).round().astype(int))
 
 
 def _quantiles(sizes: np.ndarray) -> np.ndarray:

@@ -89,7 +89,9 @@ def fitted_pilot(result: CompositionResult, group: str | None) -> Pilot:
         members = [Contrast((Step(steps[0].covariate, (level,), ()),), held).groups(design) for level in levels]
         masks = [next(iter(own.values())) for own in members]
         groups = tuple(design.covariates[term].levels[level] for level in levels)
-        sides = [Sides(*(tuple(map(levels.index, side)) for side in (step.to, step.start))) for step in steps]
+        sides = [
+            Sides(*(tuple(levels.index(int(at)) for at in side) for side in (step.to, step.start))) for step in steps
+        ]
     else:
         masks, groups, sides = [np.ones(design.samples, bool)] * 2, _TWO_GROUPS, [Sides((1,), (0,))]
 
