@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -60,7 +61,7 @@ def test_a_truncated_chain_is_sampled_again(finished, project):
 
 def test_a_write_that_fails_halfway_is_named_and_leaves_no_partial_result(finished, project):
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     command = [*CYTOSHIFT, "run", "config.yaml", "--keep-going"]
     done = subprocess.run(command, cwd=project, preexec_fn=limit_file_size, capture_output=True, text=True)
@@ -71,6 +72,22 @@ def test_a_write_that_fails_halfway_is_named_and_leaves_no_partial_result(finish
     assert (project / "results/UNFINISHED.txt").exists()
     cytoshift("run", "config.yaml", cwd=project)
     assert result_tables(project / "results") == finished[1]
+
+
+def test_jobs_that_end_while_others_start_are_not_taken_for_failed(tmp_path):
+    (tmp_path / "origin").write_text("x")
+    program = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from cytoshift.cli import local
+
+sys.setswitchinterval(1e-6)
+local._FORKS.set_forkserver_preload(["cytoshift.cli.step"])
+jobs = [["--origin", "origin", "--output", f"copy{n}", "--log", "log"] for n in range(200)]
+list(ThreadPoolExecutor(8).map(lambda job: local._run_forked("restore-result", job, None), jobs))
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob("copy*"))) == 200
 
 
 def chains_of(process):

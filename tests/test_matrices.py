@@ -71,6 +71,15 @@ def test_only_gene_expression_enters_the_store(tmp_path):
         np.testing.assert_array_equal(gene_counts(store, gene, np.arange(9, dtype=np.int32)), COUNTS[:, gene + 1])
 
 
+def test_another_file_given_as_the_store_is_refused_and_kept(tmp_path):
+    matrix = open_matrix(MatrixInputs(matrix=write_tenx(tmp_path / "m", COUNTS, CELLS, GENES)))
+    write_store(matrix.slabs(), *matrix.shape, tmp_path / "counts.bin", tmp_path / "counts.npz")
+    (tmp_path / "mine.h5ad").write_text("mine")
+    with pytest.raises(OSError, match="does not hold the counts"):
+        open_store(tmp_path / "mine.h5ad", tmp_path / "counts.npz")
+    assert (tmp_path / "mine.h5ad").read_text() == "mine"
+
+
 @pytest.mark.parametrize("line", ["{},{},{}", "{};{};{}", "{} {} {}", '"{}" "{}" "{}"'])
 def test_features_saved_with_another_separator(tmp_path, line):
     folder = write_tenx(tmp_path / "m", COUNTS, CELLS, GENES, zipped=False)

@@ -74,7 +74,8 @@ CHANGES = {
         ),
         CHECK | SUMMARY,
     ),
-    "matrix": (under("clones", matrix="matrix.h5ad", layer="X", genome="x"), CHECK | CELLS | {"store_counts"}),
+    "matrix": (under("clones", matrix="matrix.h5ad", layer="X"), CHECK | CELLS | {"store_counts"}),
+    "genome": (under("clones", genome="x"), CHECK | CELLS | {"store_counts"}),
     "cells": (
         under(
             "clones",
@@ -96,11 +97,10 @@ CHANGES = {
             controls=["clone0*"],
             positive_controls="pairs.tsv",
             alterations="alterations.tsv",
-            window=5,
         ),
         CHECK | TESTS | {"list_pairs"},
     ),
-    "positions": (under("clones", sites="sites.bed", annotation="genes.gtf"), CHECK | TESTS | {"list_pairs"}),
+    "positions": (under("clones", sites="sites.bed", annotation="genes.gtf", window=5), CHECK | TESTS | {"list_pairs"}),
     "gene column": (under("clones", gene_column="GENE"), CHECK | TESTS | {"list_pairs", "estimate_dispersions"}),
     "theta": (under("clones", theta=9), CHECK | TESTS | {"estimate_dispersions"}),
     "test": (under("clones", test="decal"), CHECK | TESTS | {"list_pairs"}),
@@ -186,7 +186,8 @@ def test_every_key_is_in_the_table_or_is_a_setting_of_a_step():
     sections = {"": Config, "report.": Report, "composition.": Analysis, "clones.": Clones}
     sections |= {"power.clones.": ClonePowerSection, "power.composition.": CompositionPower}
     listed = {key for values, _ in CHANGES.values() for key in values}
-    steps = plan_run(Config.parse(BASE, "x"), {}).steps
+    with_calling = changed({"clones.assignments": None})
+    steps = [step for config in (BASE, with_calling) for step in plan_run(Config.parse(config, "x"), {}).steps]
     settings = json.dumps([step.settings for step in steps if step.rule not in CHECK])
     for prefix, section in sections.items():
         for key, field in section.model_fields.items():

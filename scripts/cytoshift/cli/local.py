@@ -1,11 +1,13 @@
 """Runs local jobs as forks of one process that has done their imports, which are most of a short job's time."""
 
 import multiprocessing
+import multiprocessing.connection
 import multiprocessing.forkserver
 import os
 import shlex
 import signal
 import sys
+import threading
 from concurrent.futures import Future
 from typing import Any
 
@@ -21,6 +23,9 @@ from cytoshift.pipeline.processes import RUN_VARIABLE
 # Snakemake gives these to a job of one core. The libraries read them as they are imported.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _FORKS = multiprocessing.get_context("forkserver")
+# Starting a process collects the exit status of all that have ended. A status can be read only once, so a thread that
+# asks for it at the same moment would take a finished job for a failed one.
+_READING_STATUS = threading.Lock()
 
 
 def fork_local_jobs(plan: Plan) -> None:
@@ -50,8 +55,11 @@ class ForkingExecutor(local.Executor):
 
 def _run_forked(name: str, arguments: list[str], benchmark: str | None) -> None:
     process = _FORKS.Process(target=exit_with_step, args=(name, arguments))
-    process.start()
+    with _READING_STATUS:
+        process.start()
     with benchmarked(process.pid) as record:
+        multiprocessing.connection.wait([process.sentinel])
+    with _READING_STATUS:
         process.join()
     if process.exitcode:
         raise SpawnedJobError()

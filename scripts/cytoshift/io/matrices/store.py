@@ -122,6 +122,8 @@ def write_store(slabs: Iterable[Entries], cells: int, genes: int, entries: Path,
 def open_store(entries: Path, index: Path) -> CountStore:
     store = CountStore(entries, **load_arrays(index))
     if entries.stat().st_size != _WORD_BYTES * store.offsets[-1, -1]:
+        if entries.with_suffix(".npz") != index:  # a step that is run by hand can be given any file
+            raise OSError(f"{entries} does not hold the counts that {index} describes.")
         entries.unlink()
         raise OSError(f"{entries} was cut short and has been removed. Run the same command again.")
     return store
