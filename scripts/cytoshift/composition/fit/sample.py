@@ -24,7 +24,7 @@ _SAMPLER = ("lp__", "divergent__", "n_leapfrog__", "energy__")
 _PARAMETERS = ("beta", "pooling", "log_sd")
 # Random effects are many, and only the predictive check reads them, so a chain keeps few of their draws.
 _THINNED_DRAWS = 50
-_LARGE = 20_000  # samples times cell types
+_SMALL, _LARGE = 2000, 20_000  # samples times cell types
 _LAST = "last_"
 # Otherwise glibc hands CmdStan's large vectors back to the kernel at every step, which costs an eighth of the time.
 _KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
@@ -65,11 +65,11 @@ def run_chain(
 
 
 def _fresh_start(size: int, overdispersed: bool, attempt: int) -> list[str]:
-    # Small studies have the least normal posteriors, and can afford the smallest steps. In the largest, the number
-    # of dimensions alone keeps the steps small.
+    # Small studies have the least normal posteriors, and can afford the smallest steps, which cost far less than
+    # the second attempt that one divergence brings. In the largest, the number of dimensions alone keeps them small.
     if not overdispersed:
         rejections = 0.02
-    elif size <= 100:
+    elif size <= _SMALL:
         rejections = 0.07
     elif size <= _LARGE:
         rejections = 0.15
