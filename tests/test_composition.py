@@ -165,3 +165,11 @@ def test_small_real_studies_get_an_answer(shared):
         assert by_type(fit, level=group)["probability_up"][cell_type] > 0.98
     assert called(fit.terms.set_index("cell_type")) == {"Enterocyte"}
     assert fit.overall["significant"].item()
+
+
+def test_results_do_not_depend_on_the_cores():
+    study = simulate_composition(seed=3)
+    one, two = (compare_composition(*study, formula="~ condition", cores=cores, **QUICK) for cores in (1, 2))
+    pd.testing.assert_frame_equal(one.effects, two.effects)
+    with pytest.raises(UserError, match="cores: expected a whole number"):
+        compare_composition(*study, formula="~ condition", cores=0)

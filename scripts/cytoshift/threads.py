@@ -26,15 +26,19 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
+def cores_to_use(cores: int | None) -> int:
+    if cores is not None and not (isinstance(cores, Integral) and cores >= 1):
+        raise UserError(f"cores: expected a whole number of 1 or more, but it is {cores!r}. Leave it out to use all.")
+    return cores or available_cores()
+
+
 @contextmanager
 def using_cores(cores: int | None) -> Iterator[None]:
     """Lets `in_parallel` use this many cores, or all of them.
 
     BLAS gets one, as its idle threads would spin on the others, and its rounding depends on their number.
     """
-    if cores is not None and not (isinstance(cores, Integral) and cores >= 1):
-        raise UserError(f"cores: expected a whole number of 1 or more, but it is {cores!r}. Leave it out to use all.")
-    token = _cores.set(cores or available_cores())
+    token = _cores.set(cores_to_use(cores))
     try:
         with threadpool_limits(1, user_api="blas"):
             yield

@@ -21,6 +21,7 @@ from cytoshift.io.composition.join import SampleData
 from cytoshift.io.composition.samples import samples_from_frames
 from cytoshift.io.tables.covariates import category_orders
 from cytoshift.results.composition import CompositionResult
+from cytoshift.threads import cores_to_use
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -45,6 +46,7 @@ def compare_composition(
     model: Literal["overdispersed", "multinomial"] = "overdispersed",
     fdr: float = 0.05,
     seed: int = 1,
+    cores: int | None = None,
     **keys: Any,
 ) -> CompositionResult:
     """Which cell types changed in abundance?
@@ -54,7 +56,9 @@ def compare_composition(
     `tree` is a table of lineages or its path, or a list of the columns of cells that hold them.
     `formula` is required. It and the other keywords are the keys of the config's `composition` section, with
     `seed`, `fdr` and `cmdstan`. If the chains do not converge, this warns and marks nothing significant.
+    The chains share all cores unless `cores` says how many, and the results do not depend on that.
     """
+    cores = cores_to_use(cores)
     keys |= {"formula": formula, "baseline": baseline, "contrasts": contrasts, "model": model}
     keys |= {"sample_column": sample_column, "cell_type_column": cell_type_column, "subset": subset, "exclude": exclude}
     keys |= {"categorical": categorical, "adjust_for": adjust_for, "fdr": fdr, "seed": seed}
@@ -69,7 +73,8 @@ def compare_composition(
             log.warning(note)
     build_contrasts(study.design, options)  # so that a mistake in them shows before sampling
 
-    posterior, diagnosis = sample_study(study, provide_model(options.cmdstan).executable, options, options.seed)
+    executable = provide_model(options.cmdstan).executable
+    posterior, diagnosis = sample_study(study, executable, options, options.seed, cores)
     if diagnosis.failures:
         warnings.warn(f"The chains did not converge: {'; '.join(diagnosis.failures)}.", RuntimeWarning, stacklevel=2)
     result = summarise(posterior, diagnosis, options, notes, options.seed, options.fdr)

@@ -1,6 +1,5 @@
 """Samples a study in this process, with its chains side by side, until they converge."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,9 +13,10 @@ from cytoshift.config.composition import SamplerOptions
 from cytoshift.results.composition import Diagnosis
 
 
-def sample_study(study: Study, executable: Path, options: SamplerOptions, seed: int) -> tuple[Posterior, Diagnosis]:
+def sample_study(
+    study: Study, executable: Path, options: SamplerOptions, seed: int, cores: int
+) -> tuple[Posterior, Diagnosis]:
     data = stan_data(study)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     attempts: dict[int, tuple[Posterior, Diagnosis]] = {}
 
     def one_chain(attempt: int, chain: int) -> Draws:

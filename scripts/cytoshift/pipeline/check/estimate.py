@@ -40,7 +40,7 @@ def composition_cost(samples: int, types: int, chains: int, draws: int, overdisp
         shared_seconds=chains * chain_seconds,
         jobs=chains,
         megabytes=0.005 * size + 4 * kept_megabytes,
-        disk_megabytes=kept_megabytes,
+        disk_megabytes=3 * kept_megabytes,  # by chain, with the fit, and among the results
     )
 
 

@@ -31,10 +31,10 @@ def alarms(result: CloneResult, nulls: NullChecks, hits: MainHits) -> list[str]:
 
 def _consequence(result: CloneResult, hits: MainHits, row: pd.Series) -> str:
     if result.facts["kind"] == "guides":
-        return (
-            "Weak hits may therefore be false. Give any batch or replicate under covariates, and rely on hits that "
-            "several guides show."
-        )
+        said = "Weak hits may therefore be false, so rely on those that several guides show."
+        if result.facts["batches"] > 1:
+            return f"{said} Batches are allowed for already; a control guide may have effects of its own."
+        return f"{said} Give any batch or replicate under covariates."
     if hits.of_alterations:
         return "The test of alterations allows for that, as clones are its replicates. Hits of single clones do not."
     if hits.column != "p_adjusted_between":
