@@ -30,6 +30,8 @@ function setUpFigure(figure, openRow) {
     for (const { target } of changes.filter((change) => change.isIntersecting)) {
       watcher.unobserve(target);
       await draw(target, (await (panels ??= packedIn(figure)))[plots.indexOf(target)]);
+      // Plotly looks for a point at most every 50 ms, so a click soon after the least move found none. This resets that.
+      target.addEventListener("mouseup", () => Plotly.Fx.unhover(target), { capture: true });
       target.on("plotly_click", ({ points: [point] }) => {
         if (point.data.meta) openRow(`${figure.closest("section").id}.${point.data.meta.table}`, point.customdata);
       });
