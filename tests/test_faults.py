@@ -84,7 +84,7 @@ from cytoshift.cli import local
 sys.setswitchinterval(1e-6)
 local._FORKS.set_forkserver_preload(["cytoshift.cli.step"])
 jobs = [["--origin", "origin", "--output", f"copy{n}", "--log", "log"] for n in range(200)]
-list(ThreadPoolExecutor(8).map(lambda job: local._run_forked("restore-result", job, None), jobs))
+list(ThreadPoolExecutor(8).map(lambda job: local._run_forked("restore-result", job, "times"), jobs))
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert len(list(tmp_path.glob("copy*"))) == 200

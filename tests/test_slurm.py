@@ -41,7 +41,7 @@ kill -KILL $!
 {run} 2> said & until waiting | grep -qvx "$first"; do sleep 0.1; done
 waiting > after_kill
 kill -INT $!
-timeout 15 tail --pid=$! -f /dev/null || exit 1
+timeout 15 tail --pid=$! -f /dev/null || {{ kill -KILL $!; exit 1; }}
 waiting > after_interrupt
 """
 

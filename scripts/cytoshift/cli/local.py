@@ -9,9 +9,11 @@ import signal
 import sys
 import threading
 from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from typing import Any
 
-from snakemake.benchmark import benchmarked, write_benchmark_records
+import psutil
+from snakemake.benchmark import BenchmarkRecord, benchmarked, write_benchmark_records
 from snakemake.exceptions import SpawnedJobError
 from snakemake.executors import local
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
@@ -57,7 +59,10 @@ def _run_forked(name: str, arguments: list[str], benchmark: str | None) -> None:
     process = _FORKS.Process(target=exit_with_step, args=(name, arguments))
     with _READING_STATUS:
         process.start()
-    with benchmarked(process.pid) as record:
+    record = BenchmarkRecord(running_time=0)
+    with ExitStack() as watching:
+        with suppress(psutil.NoSuchProcess):  # a short job can be over already
+            watching.enter_context(benchmarked(process.pid, record))
         multiprocessing.connection.wait([process.sentinel])
     with _READING_STATUS:
         process.join()
