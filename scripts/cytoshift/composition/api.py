@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from cytoshift.composition.design.categories import with_pandas_categories
 from cytoshift.composition.design.contrasts import build_contrasts
 from cytoshift.composition.design.study import build_study
 from cytoshift.composition.fit.chains import sample_study
 from cytoshift.composition.fit.cmdstan import provide_model
 from cytoshift.composition.inference.summarise import summarise
 from cytoshift.config.composition import CompositionCall
-from cytoshift.config.formula import parse_formula
-from cytoshift.io.composition.join import SampleData
 from cytoshift.io.composition.samples import samples_from_frames
 from cytoshift.io.tables.covariates import category_orders
 from cytoshift.results.composition import CompositionResult
@@ -64,7 +63,7 @@ def compare_composition(
     keys |= {"categorical": categorical, "adjust_for": adjust_for, "fdr": fdr, "seed": seed}
     options = CompositionCall.parse(keys, "compare_composition")
     data = samples_from_frames(counts, samples, options.columns, options, tree)
-    options = _with_pandas_categories(options, data, category_orders([counts, samples], options.columns))
+    options = with_pandas_categories(options, data, category_orders([counts, samples], options.columns))
     study, notes = build_study(data, options, options.baseline)
     for note in notes:
         if note in data.warnings:
@@ -89,13 +88,3 @@ def _as_arviz(draws: Any) -> Any:
         warnings.simplefilter("ignore", FutureWarning)  # it announces its next version on import
         import arviz
     return arviz.from_datatree(draws)
-
-
-def _with_pandas_categories(
-    options: CompositionCall, data: SampleData, orders: dict[str, list[str]]
-) -> CompositionCall:
-    """A categorical column of the formula is categorical here too, with its levels in its own order."""
-    own = [name for name in parse_formula(options.formula).fixed if name in orders and name not in options.numeric]
-    present = {name: set(data.columns[name].frame[name]) for name in own}
-    levels = {name: [level for level in orders[name] if level in present[name]] for name in own}
-    return options.model_copy(update={"categorical": [*options.categorical, *own], "levels": levels | options.levels})

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from cytoshift import limits
+from cytoshift.composition.design.categories import with_pandas_categories
 from cytoshift.composition.design.contrasts import Contrast, build_contrasts
 from cytoshift.composition.design.matrix import Design
 from cytoshift.composition.design.study import build_study
 from cytoshift.config.expansion import ExpansionOptions
-from cytoshift.config.formula import parse_formula
 from cytoshift.errors import UserError, examples
 from cytoshift.fates.cells import CloneCells, CloneSource, with_clones
 from cytoshift.io.composition.join import SampleData, SampleSheet, join_samples, sample_sheet
@@ -70,7 +70,7 @@ def read_clone_sizes(
     sheet = None if samples is None else sample_sheet(samples, options.table_options)
     sample = name_samples(read.table, headers)
     data = _describe_samples(read, sample, headers, sheet, of_samples, options)
-    options = _with_orders(options, data, orders or {})
+    options = with_pandas_categories(options, data, orders or {})
     study, _ = build_study(data, options.model_options, {})
     contrasts = build_contrasts(study.design, options)
     if not contrasts:
@@ -122,12 +122,6 @@ def _describe_samples(
         raise UserError(f"{table.source}: fewer than two samples have cells in clones, so there is nothing to compare.")
     notes = [f"{table.source}: no cell has a clone in {examples(empty)}, which is left out."] if len(empty) else []
     return join_samples(replace(tabulated, counts=totals, notes=notes), sheet, wanted, chosen, table_options)
-
-
-def _with_orders(options: ExpansionOptions, data: SampleData, orders: Mapping[str, list[str]]) -> ExpansionOptions:
-    own = [name for name in parse_formula(options.formula).fixed if name in orders and name not in options.numeric]
-    levels = {name: [level for level in orders[name] if level in set(data.columns[name].frame[name])] for name in own}
-    return options.model_copy(update={"categorical": [*options.categorical, *own], "levels": levels | options.levels})
 
 
 def _enforce_limits(counts: sparse.csc_array, design: Design, contrasts: int, min_cells: int, source: str) -> None:
