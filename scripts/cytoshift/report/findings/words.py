@@ -97,7 +97,7 @@ def threshold_in_words(fdr: float, adjust: str = "BH") -> str:
     if adjust == "none":
         return f"Significant means a p-value below {fdr:g}, with no allowance for the number of tests."
     if adjust in ("BH", "BY"):
-        promise = f"on average, at most {100 * fdr:g}% of the significant results are false"
+        promise = f"the aim is that, on average, at most {100 * fdr:g}% of the significant results are false"
     else:
         promise = f"the chance that any significant result is false is at most {100 * fdr:g}%"
     return f"Significant means an adjusted p-value below {fdr:g}: {promise}."
