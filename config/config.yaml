@@ -40,7 +40,7 @@ clones:
 #   cells: cells.tsv # cell, sample, cell_type; and clone, if there is no clones section
 #   covariates: [sample]
 
-# Which clones grew or shrank?
+# Which clones grew or shrank? With raw barcodes and no matrix, delete clones and put its barcodes line here.
 # expansion:
 #   cells: cells.tsv # cell, sample, day; and clone, if there is no clones section
 #   formula: "~ day"

@@ -7,9 +7,13 @@ from helpers import cytoshift, read_tsv, small_project, write_config
 
 import cytoshift as api
 from cytoshift.config.run import Config
+from cytoshift.errors import UserError
+from cytoshift.fates.calling import call_for_table
 from cytoshift.fates.files import read_expansion_files, read_fate_files
+from cytoshift.pipeline.check import check_config
 from cytoshift.report.findings.expansion import expansion_answer
 from cytoshift.report.findings.fates import fates_answer
+from cytoshift.simulate.examples import lineage as lineage_example
 
 
 def test_a_run_gives_the_tables_of_the_python_functions(tmp_path):
@@ -96,3 +100,72 @@ def test_results_with_nothing_tested_can_be_told_and_drawn():
     assert fates_answer(fates).findings[0].startswith("No clone could be tested")
     assert expansion_answer(expansion).findings[0].startswith("No clone could be tested")
     assert not api.figures(fates) and "shares" in api.figures(expansion)
+
+
+def _barcoded_wells(folder):
+    """The lineage example without its matrix: its cells, each with its true clone, and their raw barcodes."""
+    lineage_example.write(folder)
+    return read_tsv(folder / "cells.tsv").merge(read_tsv(folder / "truth/cells.tsv")), read_tsv(folder / "barcodes.tsv")
+
+
+def test_raw_barcodes_reach_fates_and_expansion_without_a_matrix(tmp_path):
+    cells, _ = _barcoded_wells(tmp_path)
+    raw = {"cells": "cells.tsv", "barcodes": "barcodes.tsv"}
+    sections = {"fates": {}, "expansion": raw | {"formula": "~ treatment", "baseline": {"treatment": "vehicle"}}}
+    config = write_config(tmp_path, sections)
+    assert "Will call clones from" in cytoshift("check", config, cwd=tmp_path).stdout
+    cytoshift("run", config, cwd=tmp_path)
+
+    outdir = tmp_path / "results"
+    real = read_tsv(outdir / "clones/assignments.tsv").merge(cells).groupby("clone")["lineage"].agg(pd.Series.mode)
+    grown = read_tsv(outdir / "expansion/effects.tsv")
+    biased = read_tsv(outdir / "fates/effects.tsv").query("cell_type == 'Mast'")
+    for effects, trait in ((grown, "resistant"), (biased, "makes_mast_cells")):
+        beyond_doubt, found = (set(real[effects["clone"][effects["p_adjusted"] < p]]) for p in (0.001, 0.05))
+        assert beyond_doubt <= set(cells["lineage"][cells[trait]]) <= found
+    assert "Which cells are of one clone" in (outdir / "summary.txt").read_text()
+    assert list(api.load_results(outdir).calling.libraries["library"]) == sorted(set(cells["sample"]))
+
+
+def test_each_samples_barcodes_go_to_its_own_cells_where_names_repeat(here):
+    cells, umis = _barcoded_wells(here)
+    cells["name"] = "c" + cells.groupby("sample").cumcount().astype(str)
+    cells[["name", "sample", "treatment"]].to_csv("cells.csv", index=False)
+    for sample, own in umis.merge(cells).groupby("sample"):
+        own[["name", "barcode", "umis"]].to_csv(f"{sample}.csv", index=False)
+    files = {sample: f"{sample}.csv" for sample in sorted(set(cells["sample"]), reverse=True)}
+    section = {"cells": "cells.csv", "cell_column": "name", "barcodes": files, "formula": "~ treatment"}
+    calls, _ = call_for_table(Config.parse({"expansion": section}, "config").table_calling)
+    called = calls.assignments.merge(cells, left_on=["cell", "library"], right_on=["name", "sample"])
+    assert len(called) > 0.85 * len(cells)
+    assert pd.crosstab(called["clone"], called["lineage"]).max(axis=1).sum() > 0.99 * len(called)
+
+    with pytest.raises(UserError, match="fits cells of several libraries"):
+        check_config(Config.parse({"expansion": section | {"barcodes": list(files.values())}}, "config"))
+
+
+def test_raw_guide_counts_make_fates_a_screen(here):
+    counts, truth = api.simulate_guides()
+    counts.write_h5ad("guides.h5ad")
+    pd.DataFrame({"cell": counts.obs_names, "cell_type": np.resize(["T", "B"], counts.n_obs)}).to_csv("cells.csv")
+    lines = check_config(Config.parse({"fates": {"cells": "cells.csv", "guide_counts": "guides.h5ad"}}, "config"))
+    assert f" {truth['clone'].nunique()} guides, 2 cell types" in "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ({"clones": {"barcodes": "b", "pairs": "all"}}, "give the raw counts under fates or expansion"),
+        ({"clones": {"matrix": "m", "pairs": "all"}, "fates": {"cells": "c", "barcodes": "b"}}, "Move them there"),
+        ({"fates": {"cells": "c", "barcodes": "b", "assignments": "a"}}, "Give only one of them"),
+        ({"fates": {"cells": "c", "min_umis": 2}}, "min_umis does nothing"),
+        ({"fates": {"barcodes": "b"}}, "fates.cells: this key is required"),
+        (
+            {"fates": {"cells": "c", "barcodes": "b"}, "expansion": {"barcodes": "other", "formula": "~ day"}},
+            "differ in barcodes",
+        ),
+    ],
+)
+def test_raw_counts_in_the_wrong_place_are_refused(sections, message):
+    with pytest.raises(UserError, match=message):
+        Config.parse(sections, "config")

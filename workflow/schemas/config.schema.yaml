@@ -608,7 +608,7 @@ $defs:
           type: array
         - type: 'null'
         default: null
-        description: 'In place of `assignments`: a matrix of guide UMIs, or one for each library. Otherwise those of `matrix`.'
+        description: 'In place of `assignments`: a matrix of guide UMIs, or one for each library.'
         title: Guide Counts
       barcodes:
         anyOf:
@@ -873,10 +873,76 @@ $defs:
         description: Column that names the cell, by its cell barcode, in `cells` and `assignments`.
         title: Cell Column
         type: string
+      min_umis:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: integer
+        - type: 'null'
+        default: null
+        description: A fixed number of UMIs from which a guide or barcode counts. Otherwise stray UMIs are modelled.
+        title: Min Umis
+      guide_names:
+        default: name
+        description: Which column of a 10x or Parse list of features names the guides.
+        enum:
+        - name
+        - id
+        title: Guide Names
+        type: string
+      barcode_column:
+        default: barcode
+        description: Column of `barcodes` that holds the lineage barcode.
+        title: Barcode Column
+        type: string
+      umi_column:
+        default: umis
+        description: Column of `barcodes` that holds the number of UMIs, or each UMI's sequence.
+        title: Umi Column
+        type: string
+      guide_counts:
+        anyOf:
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `assignments`: a matrix of guide UMIs, or one for each library.'
+        title: Guide Counts
+      barcodes:
+        anyOf:
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `assignments`: a table or matrix of lineage barcodes'' UMIs, or one for each library.'
+        title: Barcodes
+      whitelist:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: List of the lineage barcodes that the library holds. Others are misreads, or are left out.
+        title: Whitelist
       cells:
         default: []
-        description: Table with a row for each cell, or an `.h5ad`; or one for each sample. Required, unless `clones` has
-          it.
+        description: Table with a row for each cell, or an `.h5ad`; or one for each sample. Or that of the section with the
+          clones.
         items:
           format: path
           type: string
@@ -1040,10 +1106,76 @@ $defs:
         description: Column that names the cell, by its cell barcode, in `cells` and `assignments`.
         title: Cell Column
         type: string
+      min_umis:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: integer
+        - type: 'null'
+        default: null
+        description: A fixed number of UMIs from which a guide or barcode counts. Otherwise stray UMIs are modelled.
+        title: Min Umis
+      guide_names:
+        default: name
+        description: Which column of a 10x or Parse list of features names the guides.
+        enum:
+        - name
+        - id
+        title: Guide Names
+        type: string
+      barcode_column:
+        default: barcode
+        description: Column of `barcodes` that holds the lineage barcode.
+        title: Barcode Column
+        type: string
+      umi_column:
+        default: umis
+        description: Column of `barcodes` that holds the number of UMIs, or each UMI's sequence.
+        title: Umi Column
+        type: string
+      guide_counts:
+        anyOf:
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `assignments`: a matrix of guide UMIs, or one for each library.'
+        title: Guide Counts
+      barcodes:
+        anyOf:
+        - additionalProperties:
+            format: path
+            type: string
+          minProperties: 1
+          type: object
+        - items:
+            format: path
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'In place of `assignments`: a table or matrix of lineage barcodes'' UMIs, or one for each library.'
+        title: Barcodes
+      whitelist:
+        anyOf:
+        - format: path
+          type: string
+        - type: 'null'
+        default: null
+        description: List of the lineage barcodes that the library holds. Others are misreads, or are left out.
+        title: Whitelist
       cells:
         default: []
-        description: Table with a row for each cell, or an `.h5ad`; or one for each sample. Required, unless `clones` has
-          it.
+        description: Table with a row for each cell, or an `.h5ad`; or one for each sample. Or that of the section with the
+          clones.
         items:
           format: path
           type: string

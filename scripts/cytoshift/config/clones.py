@@ -81,23 +81,20 @@ class Clones(Testing, ThetaInput, CallingInputs, PairsJob):
     shards: Literal["auto"] | Annotated[int, Field(ge=1, le=2000)] = "auto"
     """Number of jobs that share the tests. Results do not depend on it."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _raw_counts_need_no_matrix_elsewhere(cls, values: Any) -> Any:
+        if isinstance(values, dict) and not values.get("matrix") and values.keys() & {"barcodes", "guide_counts"}:
+            raise ValueError(
+                "this section tests genes, so it needs a matrix. Without one, delete the section, and give the raw "
+                "counts under fates or expansion."
+            )
+        return values
+
     @model_validator(mode="after")
     def _one_source_of_pairs(self) -> Self:
         if (self.pairs is None) == (self.sites is None):
             raise ValueError("give either pairs (a table, or the word all) or sites, and only one of them.")
         if (self.sites is None) != (self.annotation is None):
             raise ValueError("sites and annotation go together. Give both.")
-        return self
-
-    @model_validator(mode="after")
-    def _one_source_of_clones(self) -> Self:
-        if len(given := self.changed("assignments", "guide_counts", "barcodes")) > 1:
-            raise ValueError(f"{' and '.join(given)} each say which cell is in which clone. Give only one of them.")
-        idle = [] if self.barcodes else self.changed("whitelist", "barcode_column", "umi_column")
-        if idle:
-            raise ValueError(f"{idle[0]} does nothing without barcodes. Remove it, or give barcodes.")
-        if self.assignments and self.min_umis:
-            raise ValueError("min_umis does nothing with assignments, which are not called again. Remove it.")
-        if (self.assignments or self.barcodes) and self.changed("guide_names"):
-            raise ValueError("guide_names does nothing, as no guides are called. Remove it.")
         return self

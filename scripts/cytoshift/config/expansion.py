@@ -52,3 +52,7 @@ class ExpansionCall(ExpansionOptions, Calling):
 class Expansion(ExpansionOptions, CloneCellFiles):
     samples: File | None = None
     """Table of covariates, one row per sample. Optional where they stand in `cells`."""
+
+    @property
+    def sample_columns(self) -> list[str]:
+        return self.table_options.sample_columns

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from cytoshift.config.base import Calling, File, Label, Section
+from cytoshift.config.calling import TableCallingJob
 from cytoshift.config.clones import Clones
 from cytoshift.config.composition import Analysis, NamedAnalyses
 from cytoshift.config.expansion import Expansion
-from cytoshift.config.fates import Fates
+from cytoshift.config.fates import CloneGiver, Fates
 from cytoshift.config.power import Power
 from cytoshift.config.simulation import MatrixParameters, Population
 from cytoshift.errors import examples
@@ -62,6 +63,19 @@ class Config(Calling):
         return {UNNAMED: self.composition} if self.composition else {}
 
     @property
+    def with_raw_counts(self) -> list[Fates | Expansion]:
+        """The sections that give raw counts of guides or barcodes, in place of a `clones` section."""
+        return [section for section in (self.fates, self.expansion) if section and section.has_raw_counts]
+
+    @property
+    def clone_giver(self) -> CloneGiver | None:
+        return self.clones or next(iter(self.with_raw_counts), None)
+
+    @property
+    def table_calling(self) -> TableCallingJob | None:
+        return next((section.calling_job for section in self.with_raw_counts), None)
+
+    @property
     def pilot(self) -> str | None:
         """The analysis whose fit the composition power analysis starts from."""
         power = self.power and self.power.composition
@@ -100,7 +114,7 @@ class Config(Calling):
         if not (self.composition or self.clones or self.fates or self.expansion or self.power):
             raise ValueError("there is nothing to run. Add a composition, clones, fates, expansion or power section.")
         for name, section in (("fates", self.fates), ("expansion", self.expansion)):
-            if section and not section.beside(self.clones)[0].cells:
+            if section and not section.beside(self.clone_giver)[0].cells:
                 raise ValueError(f"{name}.cells: this key is required. Name a table with a row for each cell.")
         if self.pilot is not None and self.pilot not in self.analyses:
             raise ValueError(
@@ -110,5 +124,20 @@ class Config(Calling):
             raise ValueError(
                 "power.composition: the multinomial model estimates no variation between samples, so it cannot "
                 "be the pilot. Use the default model, or give proportions and sd."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _calls_once(self) -> Self:
+        if self.clones and self.with_raw_counts:
+            raise ValueError(
+                "beside a clones section, raw barcodes or guide_counts belong in that section, and fates and "
+                "expansion take its calls. Move them there, or analyse them with a config of their own."
+            )
+        jobs = [own.beside(self.clone_giver)[0].only(TableCallingJob) for own in self.with_raw_counts]
+        if differing := [key for job in jobs for key in job if job[key] != jobs[0][key]]:
+            raise ValueError(
+                f"fates and expansion both give raw counts, but differ in {differing[0]}, and a run calls its clones "
+                "once. Give the counts in one section, which the other then follows, or use two configs."
             )
         return self

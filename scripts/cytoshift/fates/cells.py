@@ -76,9 +76,21 @@ def read_assignment_files(files: Path | Mapping[str, Path] | None, options: Clon
     return read_cell_table(files, expected) if files else None
 
 
-def with_clones(
-    table: Table, source: CloneSource, samples: Sequence[str], described: Sequence[str], options: CloneCellOptions
-) -> CloneCells:
+@dataclass(frozen=True)
+class DistinctCells:
+    table: Table  # the first row of each cell
+    sample: pd.Series
+    barcode: str | None  # the header of the cells' names, if they have any
+    of_row: np.ndarray  # the cell of each row of the whole table
+
+    def listed(self) -> ListedCells:
+        codes, names = pd.factorize(self.sample)
+        return ListedCells(pd.Index(self.table.frame[self.barcode]), codes, list(names), self.table.source)
+
+
+def distinct_cells(
+    table: Table, samples: Sequence[str], described: Sequence[str], options: CloneCellOptions, need_names: bool
+) -> DistinctCells:
     """`samples` are the headers that tell libraries apart, and `described` those that a cell has one value of.
 
     A cell may have several rows: one for each guide, or for each chain of its receptor.
@@ -87,21 +99,26 @@ def with_clones(
     limits.enforce("cells", len(table.frame), table.source, "Analyse a part of the study at a time.")
     if table.frame.empty:
         raise UserError(f"{table.source}: it has no rows. Give a row for each cell.")
-    library = name_samples(table, samples) if samples else pd.Series("", table.frame.index, TEXT)
-    barcode = _barcode_header(table, [*samples, *described], options, required=source is not None)
-    cell = _cell_of_each_row(table, barcode, library, described)
+    sample = name_samples(table, samples) if samples else pd.Series("", table.frame.index, TEXT)
+    barcode = _barcode_header(table, [*samples, *described], options, need_names)
+    cell = _cell_of_each_row(table, barcode, sample, described)
     first = ~pd.Index(cell).duplicated()
+    return DistinctCells(table.where(first), sample[first], barcode, cell)
+
+
+def with_clones(
+    table: Table, source: CloneSource, samples: Sequence[str], described: Sequence[str], options: CloneCellOptions
+) -> CloneCells:
+    cells = distinct_cells(table, samples, described, options, need_names=source is not None)
     if source is None:
-        clones = moved(assignments_in_column(table, options, library), cell)
+        clones = moved(assignments_in_column(table, options, cells.sample.iloc[cells.of_row]), cells.of_row)
     elif callable(source):
-        clones = source(table.where(first), barcode or ROW_NAMES)
+        clones = source(cells.table, cells.barcode or ROW_NAMES)
     else:
-        codes, names = pd.factorize(library[first])
-        listed = ListedCells(pd.Index(table.frame[barcode][first]), codes, list(names), table.source)
-        clones = read_assignments(listed, source, options.cell_column, options)
+        clones = read_assignments(cells.listed(), source, options.cell_column, options)
     # Each analysis counts the cells in no clone itself, and says what became of them.
     notes = [note for note in clones.notes if "rows name no clone" not in note]
-    return CloneCells(table.where(first), replace(clones, notes=notes), barcode)
+    return CloneCells(cells.table, replace(clones, notes=notes), cells.barcode)
 
 
 def _expected(options: CloneCellOptions, wanted: Sequence[str]) -> list[str]:

@@ -1,10 +1,13 @@
-"""Reads the files of the `fates` and `expansion` sections, and the clones of a `clones` section beside them."""
+"""Reads the files of the `fates` and `expansion` sections, and the clones that they take from another step."""
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from cytoshift.clones.design.called import with_calls
 from cytoshift.clones.design.inputs import read_clone_files
 from cytoshift.config.clones import PairsJob
 from cytoshift.config.expansion import Expansion
@@ -20,26 +23,39 @@ from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.io.tables.read_table import read_table
 from cytoshift.io.tables.table import Table
 
+Section = TypeVar("Section", Fates, Expansion)
 
-def read_fate_files(section: Fates, clones: PairsJob | None) -> bias.FateInputs:
-    """`clones` is the section to take the assignments from, if any."""
+
+def read_fate_files(section: Fates, clones: PairsJob | None, called: Path | None = None) -> bias.FateInputs:
+    """The assignments may come from the section `clones`, or from the calling step's folder of tables."""
     table = read_cell_files(section.cells, section, bias.wanted_columns(section), "sample")
     alterations = None
     if section.alterations:
         alterations = read_table(section.alterations, [section.clone_column, *CLONE_HEADERS, "alteration"])
-    return bias.read_fate_inputs(table, _source(section, clones), alterations, section)
+    section, source = _source(section, clones, called)
+    return bias.read_fate_inputs(table, source, alterations, section)
 
 
-def read_expansion_files(section: Expansion, clones: PairsJob | None) -> expansion.CloneSizes:
+def read_expansion_files(
+    section: Expansion, clones: PairsJob | None, called: Path | None = None
+) -> expansion.CloneSizes:
     wanted = expansion.wanted_columns(section)
     table = read_cell_files(section.cells, section, wanted, wanted[0])
-    has_own_clones = table.find(section.clone_column, *USUAL_CLONE_HEADERS) is not None
     samples = read_table(section.samples, wanted) if section.samples else None
-    return expansion.read_clone_sizes(table, _source(section, None if has_own_clones else clones), samples, section)
+    own_clones = None if section.has_raw_counts else table.find(section.clone_column, *USUAL_CLONE_HEADERS)
+    if own_clones and (clones or called):
+        sizes = expansion.read_clone_sizes(table, None, samples, section)
+        note = f"{table.source}: expansion follows the clones of its column {own_clones!r}, not the other section's."
+        return replace(sizes, notes=[note, *sizes.notes])
+    section, source = _source(section, clones, called)
+    return expansion.read_clone_sizes(table, source, samples, section)
 
 
-def _source(section: Fates | Expansion, clones: PairsJob | None) -> CloneSource:
-    return partial(_assigned_by, clones) if clones else read_assignment_files(section.assignments, section)
+def _source(section: Section, clones: PairsJob | None, called: Path | None) -> tuple[Section, CloneSource]:
+    if clones:
+        return section, partial(_assigned_by, with_calls(clones, called))
+    section = with_calls(section, called)
+    return section, read_assignment_files(section.assignments, section)
 
 
 def _assigned_by(section: PairsJob, cells: Table, barcode: str) -> Assignments:

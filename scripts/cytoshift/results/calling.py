@@ -23,8 +23,8 @@ def _table(file: str, about: str, **columns: Column) -> ResultTable:
     return ResultTable(file, about, columns, depends_on_data=True)
 
 
-_CELL = Column("Cell", "The cell's barcode, as in the matrix.")
-_MATRIX = Column("Library", "The name of the cell's matrix, if there are several.")
+_CELL = Column("Cell", "The cell's barcode, as in the matrix, or in `cells` where there is none.")
+_MATRIX = Column("Library", "The cell's matrix, if there are several; or its sample, if the names in `cells` repeat.")
 
 ASSIGNMENTS = _table(
     "assignments.tsv",

@@ -41,15 +41,20 @@ def assemble_results(record: dict[str, Any], load: Loader) -> RunResults:
     """Loads what the recorded config asks for."""
     config = record["config"]
     analyses = config["composition"].get("analyses", [""]) if "composition" in config else []
-    may_have_called = "clones" in config and "assignments" not in config["clones"] and record["format_version"] > 1
     return RunResults(
         provenance=record,
         composition={name: load(CompositionResult, bundle_name("composition", name)) for name in analyses},
         clones=load(CloneResult, "clones") if "clones" in config else None,
         checks=load(NullChecks, "null_checks") if "clones" in config else None,
         cell_types=load(TypeResult, "cell_types") if config.get("clones", {}).get("by") else None,
-        calling=load(CallingResult, "calling") if may_have_called else None,
+        calling=load(CallingResult, "calling") if _may_have_called(config) and record["format_version"] > 1 else None,
         fates=load(FateAnalysis, "fates") if "fates" in config else None,
         expansion=load(ExpansionAnalysis, "expansion") if "expansion" in config else None,
         power={kind: load(PowerResult, f"{kind}_power") for kind in config.get("power", {})},
     )
+
+
+def _may_have_called(config: dict[str, Any]) -> bool:
+    if "clones" in config:
+        return "assignments" not in config["clones"]
+    return any(key in config.get(name, {}) for name in ("fates", "expansion") for key in ("barcodes", "guide_counts"))

@@ -3,7 +3,6 @@
 import logging
 
 from cytoshift.cli.steps import OptionalInput, Output
-from cytoshift.clones.design.called import with_calls
 from cytoshift.config.clones import PairsJob
 from cytoshift.config.expansion import Expansion
 from cytoshift.fates.expansion.analysis import analyse
@@ -24,7 +23,7 @@ def run(
     seed: int,
     fdr: float,
 ) -> None:
-    analysis = analyse(read_expansion_files(section, clones and with_calls(clones, called)), section, seed, fdr)
+    analysis = analyse(read_expansion_files(section, clones, called), section, seed, fdr)
     for note in analysis.facts["notes"]:
         log.info(note)
     for table in EXPANSION_TABLES:

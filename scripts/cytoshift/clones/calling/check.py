@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
-from cytoshift.clones.calling.sources import Source, assignments_to_write, call_from_files
-from cytoshift.config.calling import CallingJob
+from cytoshift.clones.calling.calls import Calls
+from cytoshift.clones.calling.sources import RawCounts, assignments_to_write
+from cytoshift.config.calling import CallingSettings
 from cytoshift.errors import examples
-from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.results.calling import ASSIGNMENTS
 
 
-def try_calling(matrix: Matrix, settings: CallingJob, source: Source, folder: Path) -> list[str]:
+def keep_for_check(calls: Calls, raw: RawCounts, settings: CallingSettings, folder: Path) -> list[str]:
     """Writes the calls that a run will make, so that other tables can be checked against them, and describes them."""
-    calls, raw = call_from_files(matrix, settings, source)
     write_tsv(folder / ASSIGNMENTS.file, assignments_to_write(calls, settings))
     what = "clones" if calls.lineages else "guides"
     rule = f"from {calls.min_umis:,} UMIs on" if calls.min_umis else "with a model of the stray UMIs"

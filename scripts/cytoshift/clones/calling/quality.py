@@ -24,7 +24,7 @@ _ASSIGNED = (*_GUIDE_OUTCOMES[2:], _LINEAGE_OUTCOMES[Outcome.IN_CLONE])
 
 
 def describe_calls(calls: Calls, foreign_cells: int = 0) -> tuple[CallingResult, pd.DataFrame]:
-    """Also gives the table of cells. `foreign_cells` had counts, but are not in the matrix."""
+    """Also gives the table of cells. `foreign_cells` had counts, but are not among the study's."""
     umis, accepted = calls.counts.umis.data, calls.judgement.accepted
     cell = cell_of_entries(calls.counts)
     cells = _cells(calls, cell)
@@ -141,7 +141,7 @@ def _umi_sizes(umis: np.ndarray, accepted: np.ndarray) -> pd.DataFrame:
 def _left_out(calls: Calls, cells: pd.DataFrame, foreign_cells: int) -> pd.DataFrame:
     unassigned = cells["outcome"][~cells["outcome"].isin(_ASSIGNED)].value_counts()
     rows = [(number, "cells", reason) for reason, number in unassigned.items()]
-    rows.append((foreign_cells, "cells", "counted, but not in the expression matrix"))
+    rows.append((foreign_cells, "cells", "counted, but not among the study's cells"))
     rows += [(number, "UMIs", reason) for reason, number in calls.umis_changed.items()]
     rows.append((cells["stray_umis"].sum(), "UMIs", "stray, or too few to be sure of"))
     table = pd.DataFrame(rows, columns=list(declared.LEFT_OUT.columns))

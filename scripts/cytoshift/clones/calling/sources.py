@@ -1,4 +1,4 @@
-"""Finds the raw counts that a config asks to be called, and lines their cells up with the matrix's."""
+"""Finds the raw counts that a config asks to be called, and lines their cells up with the study's."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cytoshift.clones.calling.calls import Calls, clone_calls, guide_calls
-from cytoshift.config.calling import CallingJob
+from cytoshift.config.calling import CallingJob, CallingSettings
 from cytoshift.config.clone_inputs import CellIdentity, CellOptions, MatrixInputs
 from cytoshift.errors import UserError, examples
 from cytoshift.io.clones.barcodes import match_cells
 from cytoshift.io.clones.cell_covariates import cell_headers, obs_table, read_cell_covariates
 from cytoshift.io.clones.layouts import CELL, USUAL_CLONE_HEADERS
-from cytoshift.io.clones.libraries import LIBRARY, Libraries, ListedCells
+from cytoshift.io.clones.libraries import LIBRARY, Cells, Libraries, ListedCells
 from cytoshift.io.clones.tag_counts import (
     TagCounts,
     barcode_headers,
@@ -33,8 +33,8 @@ Source = Literal["guide_counts", "barcodes", "matrix"]
 
 
 class RawCounts(NamedTuple):
-    counts: TagCounts  # its cells are the matrix's
-    foreign_cells: int  # that had counts, but are not in the matrix
+    counts: TagCounts  # its cells are the study's
+    foreign_cells: int  # that had counts, but are not among those
     notes: list[str]
 
 
@@ -57,32 +57,35 @@ def _holds_clones(matrix: Matrix, settings: CallingJob) -> bool:
     return bool(obs and obs.find(*names)) or bool(obsm and obsm(settings.clone_column) is not None)
 
 
-def open_guides(matrix: Matrix, settings: CallingJob) -> Matrix:
-    if not settings.guide_counts:
-        return open_matrix(settings, GUIDE_CAPTURE)
-    guides = open_guide_counts(MatrixInputs(matrix=settings.guide_counts))
-    if guides.genes["id"].equals(matrix.genes["id"]):
-        raise UserError(f"guide_counts: {guides.source} holds the genes of the matrix. Give the guides' UMI counts.")
-    return guides
-
-
 def call_from_files(matrix: Matrix, settings: CallingJob, source: Source) -> tuple[Calls, RawCounts]:
     table = read_cell_table(settings.cells, cell_headers(_cell_options(settings))) if settings.cells else None
     libraries = libraries_of_matrix(matrix, table, settings)
-    if source == "barcodes":
-        whitelist = read_whitelist(settings.whitelist) if settings.whitelist else None
-        raw = _on_matrix(_read_barcodes(matrix, settings), matrix)
-        return clone_calls(raw.counts, libraries, settings.min_umis, whitelist), raw
-    guides = open_guides(matrix, settings)
-    counts = counts_of_matrix(guides, settings.guide_names == "id")
     if source == "matrix":
-        raw = RawCounts(counts, 0, [])
+        raw = RawCounts(counts_of_matrix(open_matrix(settings, GUIDE_CAPTURE), settings.guide_names == "id"), 0, [])
     else:
-        raw = _on_matrix([_named_as(counts, settings.guide_counts, matrix)], matrix)
-    return guide_calls(raw.counts, libraries, settings.min_umis), raw
+        raw = read_raw_counts(matrix, settings)
+    return call_raw_counts(raw.counts, libraries, settings), raw
 
 
-def assignments_to_write(calls: Calls, settings: CallingJob) -> pd.DataFrame:
+def read_raw_counts(cells: Cells, settings: CallingSettings) -> RawCounts:
+    """Those of `barcodes`, or of `guide_counts`."""
+    if settings.barcodes:
+        return _on_cells(_read_barcodes(cells, settings), cells)
+    guides = open_guide_counts(MatrixInputs(matrix=settings.guide_counts or []))
+    if isinstance(cells, Matrix) and guides.genes["id"].equals(cells.genes["id"]):
+        raise UserError(f"guide_counts: {guides.source} holds the genes of the matrix. Give the guides' UMI counts.")
+    counts = counts_of_matrix(guides, settings.guide_names == "id")
+    return _on_cells([_named_as(counts, settings.guide_counts, cells)], cells)
+
+
+def call_raw_counts(counts: TagCounts, libraries: Libraries, settings: CallingSettings) -> Calls:
+    if not settings.barcodes:
+        return guide_calls(counts, libraries, settings.min_umis)
+    whitelist = read_whitelist(settings.whitelist) if settings.whitelist else None
+    return clone_calls(counts, libraries, settings.min_umis, whitelist)
+
+
+def assignments_to_write(calls: Calls, settings: CallingSettings) -> pd.DataFrame:
     """Every table of a config names the clones under `clone_column`, so this one does too."""
     if settings.clone_column in calls.assignments:
         return calls.assignments
@@ -99,34 +102,34 @@ def libraries_of_matrix(matrix: Matrix, cells: Table | None, options: CellIdenti
     return Libraries(read.library, read.library_names, [])
 
 
-def _library_names(given: list[Path] | dict[str, Path], matrix: Matrix) -> list[str] | None:
-    """Files go with the matrices by their names or, if there is one for each, in order."""
-    if len(matrix.names) == 1:
+def _library_names(given: list[Path] | dict[str, Path], cells: Cells) -> list[str] | None:
+    """Files go with the libraries by their names or, if there is one for each matrix, in order."""
+    if len(cells.names) == 1:
         return None
     if not isinstance(given, dict):
-        return matrix.names if len(given) == len(matrix.names) else None
-    if unknown := [name for name in given if name not in matrix.names]:
+        return cells.names if isinstance(cells, Matrix) and len(given) == len(cells.names) else None
+    if unknown := [name for name in given if name not in cells.names]:
         raise UserError(
-            f"{examples(unknown)} is none of the libraries of {matrix.source}, which are "
-            f"{examples(matrix.names, 20)}. Give the counts of guides or barcodes the same names."
+            f"{examples(unknown)} is none of the libraries of {cells.source}, which are "
+            f"{examples(cells.names, 20)}. Give the counts of guides or barcodes the same names."
         )
     return list(given)
 
 
-def _named_as(counts: TagCounts, given: list[Path] | dict[str, Path] | None, matrix: Matrix) -> TagCounts:
-    names = _library_names(given, matrix) if given else None
+def _named_as(counts: TagCounts, given: list[Path] | dict[str, Path] | None, cells: Cells) -> TagCounts:
+    names = _library_names(given, cells) if given else None
     return replace(counts, cells=replace(counts.cells, names=names)) if names else counts
 
 
-def _read_barcodes(matrix: Matrix, settings: CallingJob) -> list[TagCounts]:
+def _read_barcodes(cells: Cells, settings: CallingSettings) -> list[TagCounts]:
     given = settings.barcodes or []
-    names, parts = _library_names(given, matrix), []
+    names, parts = _library_names(given, cells), []
     for place, path in enumerate(given.values() if isinstance(given, dict) else given):
         if path.is_dir() or is_anndata(path) or path.suffix.lower() == ".h5" or ".mtx" in path.name:
             counts = counts_of_matrix(open_guide_counts(MatrixInputs(matrix=[path])))
         else:
             table = read_table(path, barcode_headers(settings.cell_column, settings))
-            counts = counts_of_table(table, settings.cell_column, settings, known_cells=matrix.barcodes)
+            counts = counts_of_table(table, settings.cell_column, settings, known_cells=cells.barcodes)
         if names:
             one_library = np.zeros(len(counts.cells.barcodes), int)
             counts = replace(counts, cells=replace(counts.cells, library=one_library, names=[names[place]]))
@@ -134,21 +137,21 @@ def _read_barcodes(matrix: Matrix, settings: CallingJob) -> list[TagCounts]:
     return parts
 
 
-def _on_matrix(parts: list[TagCounts], matrix: Matrix) -> RawCounts:
+def _on_cells(parts: list[TagCounts], cells: Cells) -> RawCounts:
     places, notes = [], []
     for counts in parts:
-        cells = counts.cells
-        frame = pd.DataFrame({CELL: pd.array(cells.barcodes, TEXT)}, pd.RangeIndex(1, len(cells.barcodes) + 1))
-        if set(cells.names) <= set(matrix.names):
-            frame[LIBRARY] = pd.array(cells.names, TEXT)[cells.library]
-        place, own_notes = match_cells(Table(frame, cells.source, unit="cell"), CELL, matrix)
+        own = counts.cells
+        frame = pd.DataFrame({CELL: pd.array(own.barcodes, TEXT)}, pd.RangeIndex(1, len(own.barcodes) + 1))
+        if set(own.names) <= set(cells.names):
+            frame[LIBRARY] = pd.array(own.names, TEXT)[own.library]
+        place, own_notes = match_cells(Table(frame, own.source, unit="cell"), CELL, cells)
         places.append(place)
         notes += own_notes
     source, found = name_of_several([counts.cells.source for counts in parts]), np.concatenate(places)
     if len(twice := np.flatnonzero(np.bincount(found[found >= 0]) > 1)):
         raise UserError(
-            f"{source}: the cells {examples(matrix.barcodes[twice], 2)} have counts in several files or samples, but "
-            f"are once in {matrix.source}. Spell the cells as the matrix does, or give a matrix for each library."
+            f"{source}: the cells {examples(cells.barcodes[twice], 2)} have counts in several files or samples, but "
+            f"are once in {cells.source}. Spell the cells as they are there, or give the libraries the same names."
         )
-    on_matrix = ListedCells(matrix.barcodes, matrix.library, matrix.names, source)
-    return RawCounts(on_cells(list(zip(parts, places, strict=True)), on_matrix), int((found < 0).sum()), notes)
+    listed = ListedCells(cells.barcodes, cells.library, cells.names, source)
+    return RawCounts(on_cells(list(zip(parts, places, strict=True)), listed), int((found < 0).sum()), notes)

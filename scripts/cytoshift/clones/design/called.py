@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TypeVar
 
-from cytoshift.config.clones import PairsJob
+from cytoshift.config.base import Section
 from cytoshift.results.calling import ASSIGNMENTS
 
-Settings = TypeVar("Settings", bound=PairsJob)
+Settings = TypeVar("Settings", bound=Section)
 
 
 def with_calls(settings: Settings, called: Path | None) -> Settings:

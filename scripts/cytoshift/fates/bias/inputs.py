@@ -19,6 +19,7 @@ from cytoshift.io.composition.selection import conditions, passing
 from cytoshift.io.tables.covariates import names_individuals, read_covariate
 from cytoshift.io.tables.labels import sorted_labels
 from cytoshift.io.tables.table import Table
+from cytoshift.results.calling import GUIDE_ID
 
 _FEWEST_CELLS_A_VALUE = 5  # on average. A covariate with more values than that allows is a measurement or a name
 
@@ -57,6 +58,8 @@ def read_fate_inputs(table: Table, source: CloneSource, alterations: Table | Non
         raise UserError(f"{table.source}: no cell has both a clone and a {cell_type!r}. Check these two columns.")
 
     carriers, headers = None, [read.clones.header]
+    if isinstance(source, Table) and GUIDE_ID in source.frame:
+        headers.append(GUIDE_ID)
     if alterations is not None:
         carriers = read_alterations(alterations, read.clones, PairOptions(**options.only(PairOptions)))
         headers += list(alterations.frame.columns)

@@ -43,23 +43,26 @@ def check_sections(config: Config, read_counts: bool) -> list[Checked]:
 
 
 def _check_clone_sections(config: Config, read_counts: bool, calls: Path, problems: Problems) -> list[Checked]:
-    """Fates and expansion may take their clones from the `clones` section, which must then be sound."""
-    sections, clones, clones_known = [], config.clones, config.clones is None
-    if clones:
-        from cytoshift.clones.design.called import with_calls
+    """Fates and expansion may take their clones from the `clones` section or from raw counts, which must be sound."""
+    sections, clones_known = [], config.clone_giver is None
+    read_counts = read_counts or bool(problems.found)
+    if config.clones:
         from cytoshift.pipeline.check.clones import check_clones
 
         with problems.collect():
-            checked, clones_known = check_clones(clones, read_counts or bool(problems.found), calls)
+            checked, clones_known = check_clones(config.clones, read_counts, calls)
             sections.append(checked)
-            clones = with_calls(clones, calls)
-    if clones_known and (config.fates or config.expansion):
-        from cytoshift.pipeline.check.fates import check_expansion, check_fates
+    if config.fates or config.expansion:
+        from cytoshift.pipeline.check.fates import check_expansion, check_fates, check_table_calling
 
         with problems.collect():
-            if config.fates:
-                sections.append(check_fates(config.fates, clones))
+            if job := config.table_calling:
+                checked, clones_known = check_table_calling(job, read_counts, calls)
+                sections.append(checked)
         with problems.collect():
-            if config.expansion:
-                sections.append(check_expansion(config.expansion, clones))
+            if config.fates and clones_known:
+                sections.append(check_fates(config.fates, config, calls))
+        with problems.collect():
+            if config.expansion and clones_known:
+                sections.append(check_expansion(config.expansion, config, calls))
     return sections

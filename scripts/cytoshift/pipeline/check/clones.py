@@ -29,14 +29,14 @@ def check_clones(clones: Clones, read_counts: bool, calls: Path) -> tuple[Checke
         )
     calling = []
     if clones.assignments is None:
-        from cytoshift.clones.calling.check import try_calling
-        from cytoshift.clones.calling.sources import source_of
+        from cytoshift.clones.calling.check import keep_for_check
+        from cytoshift.clones.calling.sources import call_from_files, source_of
 
         if source := source_of(matrix, job := CallingJob(**clones.only(CallingJob))):
             if not read_counts and all(path.exists() for path in input_files(clones)):
                 line = f"Clones: {matrix.shape[0]:,} cells, whose guides or clones are yet to be called."
                 return Checked([line], Cost(0)), False
-            calling = try_calling(matrix, job, source, calls)
+            calling = keep_for_check(*call_from_files(matrix, job, source), job, calls)
     with problems.collect():
         inputs = read_clone_files(matrix, with_calls(clones, calls))
         comparison = describe_comparison(inputs)

@@ -16,8 +16,8 @@ def plan_run(config: Config, checksums: Checksums) -> Plan:
     add_check_step(plan)
     if config.composition:
         add_composition_steps(plan)
+    add_calling_step(plan)
     if config.clones:
-        add_calling_step(plan, config.clones)
         add_clone_steps(plan, config.clones)
     if config.fates:
         add_fates_step(plan, config.fates)

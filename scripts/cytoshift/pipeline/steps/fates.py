@@ -22,7 +22,8 @@ def add_expansion_step(plan: Plan, expansion: Expansion) -> None:
 
 def _add(plan: Plan, rule: str, folder: str, given: Fates | Expansion, tables: Sequence[ResultTable]) -> None:
     config = plan.config
-    section, clones = given.beside(config.clones)
+    section, giver = given.beside(config.clone_giver)
+    clones = config.clones if giver else None
     plan.add(
         rule,
         {
@@ -32,7 +33,7 @@ def _add(plan: Plan, rule: str, folder: str, given: Fates | Expansion, tables: S
             "fdr": config.fdr,
         },
         files=[*input_files(section), *(files_read_as(clones, PairsJob) if clones else [])],
-        after=plan.of_rule("call_assignments") if clones else [],
+        after=plan.of_rule("call_assignments") if giver else [],
         tables=tables_in(folder, section, *tables),
         bundle=folder,
     )
