@@ -5,6 +5,7 @@ gene seems to change the opposite way. So each clone's counts are set against th
 by gene. The ratio that most genes share is the error in its totals, and is taken out where it is beyond chance.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _FEWEST_GENES = 5  # with fewer, there is no telling which of them changed
 _FEWEST_CELLS = 5  # fewer can differ that much by their cell types alone, and no gene is measured well enough to suffer
 _MOST_GENES = 1000
 _MOST_RATIOS = 10_000_000
+_RATIOS_AT_ONCE = 30_000  # which stay in the processor's cache
 _CLEAR_Z = 3.5
 _ROUNDS = 3  # a large clone moves the reference too, and sets may overlap
 _TYPICAL_THETA = 10
@@ -40,7 +42,7 @@ class Depths(NamedTuple):
 class _Ratios(NamedTuple):
     shared: np.ndarray  # for each set, the log ratio of observed to expected counts that most genes have
     se: np.ndarray
-    moved: np.ndarray  # genes x sets: where a gene is far from that ratio, by what share of the set's counts
+    moved: np.ndarray  # sets x genes: where a gene is far from that ratio, by what share of the set's counts
 
     @property
     def evidence(self) -> np.ndarray:
@@ -57,7 +59,7 @@ def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> De
     ratios = judge.ratios(depth)
 
     large = sets.sizes >= _FEWEST_CELLS
-    changed = ((ratios.moved > 0) & (judge.shares > _DOMINANT_SHARE) & large).any(1)
+    changed = ((ratios.moved > 0) & (judge.shares > _DOMINANT_SHARE))[large].any(0)
     if not changed.any() and not (ratios.evidence[large] > _CLEAR_Z).any():
         return None
     dominant = changed | (judge.usual_shares > _DOMINANT_SHARE)
@@ -75,7 +77,7 @@ def steady_depths(store: CountStore, layout: CellLayout, sets: Membership) -> De
         factor = np.ones(len(depth))
         for own in clear[np.argsort(evidence[clear])]:  # a cell in several sets follows the clearest
             factor[sets.cells_of(own)] = np.exp(ratios.shared[own])
-        depth, blame = depth * factor, np.maximum(blame, ratios.moved[:, clear].max(1))
+        depth, blame = depth * factor, np.maximum(blame, ratios.moved[clear].max(0))
         ratios = judge.ratios(depth)
     if depth is layout.depth:
         return None
@@ -92,20 +94,23 @@ class _Judge:
         self.judged = joined_sets(sets, _null_sets(reference))
         self.batches = membership(layout.group[reference], reference, layout.groups)
         counts = SetTotals(store, layout, joined_sets(self.judged, self.batches)).counts(genes)
-        self.observed, self.in_reference = np.split(counts, [len(self.judged.sizes)], axis=1)
-        self.usual_shares = self.in_reference.sum(1) / layout.depth[reference].sum()
-        own = self.observed[:, : self.sets] / np.maximum(sets.sums(layout.depth), 1)
-        self.shares = np.maximum(own, self.usual_shares[:, None])  # genes x sets: in the set, or outside it
+        self.observed = counts.T[: len(self.judged.sizes)].astype(np.float32, order="C")
+        self.in_reference = counts.T[len(self.judged.sizes) :].copy()
+        self.usual_shares = self.in_reference.sum(0) / layout.depth[reference].sum()
+        own = self.observed[: self.sets] / np.maximum(sets.sums(layout.depth), 1)[:, None]
+        self.shares = np.maximum(own, self.usual_shares, out=own)  # sets x genes: in the set, or outside it
 
     def ratios(self, depth: np.ndarray) -> _Ratios:
-        rate = self.in_reference / self.batches.sums(depth)
-        expected = rate @ self.judged.sums_by_group(depth, self.layout).T
+        rate = self.in_reference / self.batches.sums(depth)[:, None]
+        expected = self.judged.sums_by_group(depth, self.layout).astype(np.float32) @ rate.astype(np.float32)
         cells = np.maximum(self.judged.sizes, 1)
-        shared, se, moved = _shared_ratio(self.observed, expected + 1e-9, cells)
+        pieces = math.ceil(expected.size / _RATIOS_AT_ONCE)
+        parts = (np.array_split(own, pieces) for own in (self.observed, expected, cells.astype(np.float32)[:, None]))
+        shared, se, moved = map(np.concatenate, zip(*map(_shared_ratio, *parts), strict=True))
         # Genes vary together from cell to cell, which only sets of real cells can show.
         by_cell = np.sqrt(np.mean(shared[self.sets :] ** 2 * cells[self.sets :]))
         se = np.maximum(se, by_cell * np.sqrt(1 / cells + 1 / self.layout.reference.sum()))
-        return _Ratios(shared[: self.sets], se[: self.sets], moved[:, : self.sets])
+        return _Ratios(shared[: self.sets], se[: self.sets], moved[: self.sets])
 
 
 def _null_sets(reference: np.ndarray) -> Membership:
@@ -116,26 +121,24 @@ def _null_sets(reference: np.ndarray) -> Membership:
 
 
 def _shared_ratio(observed: np.ndarray, expected: np.ndarray, cells: np.ndarray) -> _Ratios:
-    """Tukey's biweight over genes, from their median. Residuals are of square roots, to suit small counts."""
+    """Tukey's biweight over each row's genes, from their median. Residuals are of square roots, for small counts."""
+    expected = expected + 1e-9
     extra = 1 / (_TYPICAL_THETA * cells) + _GENE_SD**2  # a count's variance is mean + extra * mean^2
     information = expected / (1 + extra * expected)
     root = np.sqrt(observed + 0.25)
-    ratio = _weighted_median((observed + 0.5) / (expected + 0.5), information)
+    ratio = weighted_medians((observed + 0.5) / (expected + 0.5), information)
 
     def residuals(ratio: np.ndarray) -> np.ndarray:
         mean = ratio * expected
         return 2 * (root - np.sqrt(mean + 0.25)) / np.sqrt(1 + extra * mean)
 
-    spread = 1.4826 * _weighted_median(np.abs(residuals(ratio)), information)
+    spread = 1.4826 * weighted_medians(np.abs(residuals(ratio)), information)
     reach = _BIWEIGHT_REACH * np.maximum(spread, 1)
     for _ in range(4):
         trust = np.maximum(1 - (residuals(ratio) / reach) ** 2, 0) ** 2
         weight = trust / (1 + extra * ratio * expected)
-        ratio = ((weight * observed).sum(0) + 0.5) / ((weight * expected).sum(0) + 0.5)
-    se = np.maximum(spread, 0.5) / np.sqrt((weight * ratio * expected).sum(0) + 1e-9)
-    moved = (np.abs(residuals(ratio)) > 1.5 * reach) * np.abs(observed - ratio * expected) / expected.sum(0)
-    return _Ratios(np.log(ratio), se, moved)
-
-
-def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return weighted_medians(values.T, weights.T)[:, 0]
+        weighted = np.vecdot(weight, expected)[:, None]
+        ratio = (np.vecdot(weight, observed)[:, None] + 0.5) / (weighted + 0.5)
+    se = np.maximum(spread, 0.5) / np.sqrt(ratio * weighted + 1e-9)
+    moved = (np.abs(residuals(ratio)) > 1.5 * reach) * np.abs(observed - ratio * expected) / expected.sum(1)[:, None]
+    return _Ratios(np.log(ratio[:, 0], dtype=float), se[:, 0], moved)

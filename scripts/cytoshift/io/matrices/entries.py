@@ -74,8 +74,10 @@ def array_slabs(matrix: Any) -> Iterator[Entries]:
         return
     rows = max(4 * SLAB_ENTRIES // max(matrix.shape[1], 1), 1)
     for first in range(0, matrix.shape[0], rows):
-        block = sparse.coo_array(_widened(matrix[first : first + rows]))
-        yield Entries(block.row + first, block.col, block.data)
+        block = np.ascontiguousarray(matrix[first : first + rows])
+        places = np.flatnonzero(block != 0)  # several times faster than the rows and columns of np.nonzero
+        row = places.astype(np.int32) // block.shape[1]
+        yield Entries(row + first, places.astype(np.int32) - row * block.shape[1], _widened(block.take(places)))
 
 
 def _widened(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The rows of a matrix: genes, antibodies or guides, under the names that the platforms give them."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from cytoshift.errors import UserError, examples
 from cytoshift.io.tables.labels import is_missing
+from cytoshift.io.tables.table import TEXT
 
 GENE_EXPRESSION, ANTIBODY_CAPTURE, GUIDE_CAPTURE = "Gene Expression", "Antibody Capture", "CRISPR Guide Capture"
 _OTHER_NAMES = {
@@ -17,7 +17,7 @@ _OTHER_NAMES = {
 }
 _USUAL_NAME = {name.casefold(): usual for usual, names in _OTHER_NAMES.items() for name in (usual, *names)}
 # With two species, Cell Ranger puts the genome before each ID: GRCh38_ENSG00000243485, mm10___ENSMUSG00000051951.
-_GENOME_PREFIX = re.compile(r"^(.+?)_+ENS[A-Z]*G\d")
+_AFTER_GENOME = r"_+ENS[A-Z]*G\d.*"
 
 
 def usual_type(name: str) -> str:
@@ -29,18 +29,26 @@ def feature_table(
     ids: Any, symbols: Any = None, types: Any = GENE_EXPRESSION, aliases: Any = None, genomes: Any = None
 ) -> pd.DataFrame:
     """`types` is one for all rows, or one for each. `aliases` are further names that a gene is found by."""
-    ids = pd.Series(list(ids), dtype=object)
-    symbols = ids if symbols is None else pd.Series(list(symbols), dtype=object)
-    ids, symbols = _filled_from(ids, symbols), _filled_from(symbols, ids)
-    types = pd.Series(types if isinstance(types, str) else list(types), ids.index, object)
+    ids = _text(ids)
+    if symbols is None:
+        symbols = ids
+    else:
+        symbols = _text(symbols)
+        ids, symbols = _filled_from(ids, symbols), _filled_from(symbols, ids)
+    types = pd.Series(types if isinstance(types, str) else _text(types), ids.index, object)
+    prefixes = ids.str.replace(_AFTER_GENOME, "", regex=True)
     columns = {
         "id": ids,
         "symbol": symbols,
         "type": types.map({name: usual_type(name) for name in types.unique()}),
-        "alias": ids if aliases is None else list(aliases),
-        "genome": ids.str.extract(_GENOME_PREFIX)[0].fillna("") if genomes is None else list(genomes),
+        "alias": ids if aliases is None else _text(aliases),
+        "genome": prefixes.where(prefixes != ids, "") if genomes is None else _text(genomes),
     }
     return pd.DataFrame(columns, dtype=object)
+
+
+def _text(names: Any) -> pd.Series:
+    return pd.Series(pd.array(names, TEXT))
 
 
 def _filled_from(names: pd.Series, others: pd.Series) -> pd.Series:

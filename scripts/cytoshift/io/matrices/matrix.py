@@ -103,8 +103,13 @@ class Matrix:
 def _refuse_stray_indices(slab: Entries, library: Library) -> None:
     """The kernels do not check bounds, so a damaged index must stop here."""
     for index, size in ((slab.cell, len(library.barcodes)), (slab.gene, len(library.features))):
-        if len(index) != len(slab.value) or (len(index) and (index.min() < 0 or index.max() >= size)):
+        if len(index) != len(slab.value) or (len(index) and _unsigned(index).max() >= size):
             raise UserError(f"{library.source}: it has entries outside its own shape, so it is damaged. Copy it again.")
+
+
+def _unsigned(index: np.ndarray) -> np.ndarray:
+    """Negative numbers become huge, so that one pass over them tests both ends."""
+    return index.view(np.uint32) if index.dtype == np.int32 else index.astype(np.int64, copy=False).view(np.uint64)
 
 
 def open_matrix(inputs: MatrixInputs, feature_type: str | None = None) -> Matrix:
