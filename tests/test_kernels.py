@@ -11,7 +11,7 @@ import pytest
 from helpers import assigned, named_adata
 from scipy import sparse, stats
 
-from cytoshift import compare_clones
+from cytoshift import compare_clones, limits
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import lay_out_cells
 from cytoshift.clones.design.totals import SetTotals, gene_counts
@@ -19,14 +19,14 @@ from cytoshift.clones.test.kernels.score_sums import score_sum_deviates
 from cytoshift.compiled import compiled_sources
 from cytoshift.io.matrices import store
 from cytoshift.io.matrices.entries import Entries
+from cytoshift.io.matrices.transpose import read_entry, sort_by_gene
 from cytoshift.locations import PACKAGE
 from cytoshift.threads import using_cores
 
 
 @pytest.mark.parametrize("order", ["by cell", "by gene", "shuffled"])
-def test_the_store_gives_back_every_count(tmp_path, monkeypatch, order):
-    """With counts on both sides of what one word holds, and slabs of several pieces."""
-    monkeypatch.setattr(store, "_RESERVED_WORDS", 500_000)
+def test_the_store_gives_back_every_count(tmp_path, order):
+    """With counts on both sides of what one word holds."""
     rng = np.random.default_rng(0)
     values = [0, 1, 2, 126, 127, 128, 255, 10_000_000]
     counts = rng.choice(values, (2500, 300), p=[0.2, 0.5, 0.25, *[0.01] * 5])
@@ -49,6 +49,18 @@ def test_the_store_gives_back_every_count(tmp_path, monkeypatch, order):
         np.testing.assert_array_equal(totals.T, [counts[:900, 3::2].sum(0), counts[500:2100, 3::2].sum(0)])
         np.testing.assert_array_equal([own.depth, own.detected], [counts.sum(1), (counts > 0).sum(1)])
         np.testing.assert_array_equal([own.gene_total, own.gene_peak], [counts.sum(0), counts.max(0)])
+
+
+def test_cells_far_apart_keep_their_numbers():
+    """Gaps on both sides of what one word holds, up to the last cell that a matrix may have."""
+    cell = np.r_[np.cumsum([0, 1, 511, 512, 513, 65_535, 65_536, 3]), limits.LIMITS["cells"] - 1]
+    count = np.arange(1, len(cell) + 1)
+    words = sort_by_gene(Entries(cell, np.zeros(len(cell)), count), 1).words
+    own, at, found = 0, 0, []
+    while at < len(words):
+        own, value, at = read_entry(words.astype(np.uint64), np.uint64(at), np.uint64(own))
+        found.append((own, value))
+    assert found == list(zip(cell, count, strict=True))
 
 
 @pytest.mark.parametrize("controls", [[], ["k0", "k1"]])
@@ -109,7 +121,7 @@ USES_A_KERNEL = """
 import numpy as np
 from cytoshift.io.matrices import transpose
 from cytoshift.io.matrices.entries import Entries
-assert transpose.sort_by_gene(Entries(*np.ones((3, 1), int)), 2, np.empty(1, np.uint32)).gene_total.tolist() == [0, 1]
+assert transpose.sort_by_gene(Entries(*np.ones((3, 1), int)), 2).gene_total.tolist() == [0, 1]
 print("cached" if transpose._sort.stats.cache_hits else "compiled")
 """
 
@@ -139,6 +151,7 @@ AFTER_SETUP = """
 import importlib
 from numba.core.dispatcher import Dispatcher
 from cytoshift.cli.precompile import compile_kernels
+from cytoshift.io.matrices.transpose import read_entry, sort_by_gene
 from cytoshift.locations import PACKAGE
 compile_kernels()
 files = [path for path in PACKAGE.rglob("*.py") if "\\n@kernel" in path.read_text()]

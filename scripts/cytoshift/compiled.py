@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numba
+from llvmlite import ir
 from llvmlite.binding import get_host_cpu_features
-from numba.core import caching
+from numba.core import caching, cgutils, extending, types
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
 
 from cytoshift.locations import PACKAGE, cache_folder
 
@@ -28,8 +28,11 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_READ_NEAREST_DATA = (0, 3, 1)  # in LLVM's words: to be read, into the nearest cache, which is that for data
 _IMPORT = re.compile(r"^from cytoshift\.([\w.]+) import", re.MULTILINE)
 _COMPILED_CODE = re.compile(r"^from (cytoshift\.compiled|numba\S*) import", re.MULTILINE)
+# A function under this takes numba's types, and gives the code for a call without its first argument.
+intrinsic: Any = extending.intrinsic
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -45,12 +48,25 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
 
     Counting references to each array that is passed would take as long as the arithmetic.
     """
-    return register_jitable(_nrt=False, **_OPTIONS)(function)
+    return extending.register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
 def inline_kernel(function: Callable[..., Any]) -> Any:
     """For an inner kernel so short that a call would cost more than its work."""
-    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+    return extending.register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Starts to bring `array[index]` into the processor's cache. It may lie beyond the array."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        arguments = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, _READ_NEAREST_DATA)]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+
+    return types.none(array, types.intp), build
 
 
 def compiled_sources(path: Path) -> set[Path]:

@@ -9,7 +9,7 @@ from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.compiled import kernel
 from cytoshift.io.matrices.store import Counts, CountStore
-from cytoshift.io.matrices.transpose import read_entry
+from cytoshift.io.matrices.transpose import read_entry, start_run
 from cytoshift.threads import in_parallel
 
 _GENES_AT_ONCE = 1000
@@ -26,9 +26,9 @@ def gene_counts(store: CountStore, gene: int, position: np.ndarray) -> np.ndarra
 @kernel
 def _add_counts(words: np.ndarray, offsets: np.ndarray, gene: int, position: np.ndarray, counts: np.ndarray) -> None:
     for slab in range(offsets.shape[1]):
-        at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
+        cell, at, stop = start_run(words, offsets, gene, slab)
         while at < stop:
-            cell, count, at = read_entry(words, at)
+            cell, count, at = read_entry(words, at, cell)
             if position[cell] >= 0:
                 counts[position[cell]] += count
 
@@ -88,10 +88,10 @@ def _sum_by_set(counts: Counts, classes: _Classes, cap: int, by_class: np.ndarra
     words, offsets, genes = counts
     for row in range(len(genes)):
         for slab in range(offsets.shape[1]):
-            at, stop = np.uint64(offsets[genes[row], slab]), np.uint64(offsets[genes[row] + 1, slab])
+            cell, at, stop = start_run(words, offsets, genes[row], slab)
             while at < stop:
-                cell, count, at = read_entry(words, at)
-                by_class[classes.of_cell[cell]] += min(count, cap)
+                cell, count, at = read_entry(words, at, cell)
+                by_class[classes.of_cell[cell]] += min(np.int64(count), cap)
         for own in range(len(by_class)):
             if by_class[own]:
                 for place in range(classes.start[own], classes.start[own + 1]):

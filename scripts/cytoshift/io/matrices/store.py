@@ -4,24 +4,23 @@ A matrix arrives in slabs of a few million entries. Each is sorted by gene and a
 in one pass and in constant memory. A gene's counts are its run of words in every slab; see `transpose.read_entry`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cytoshift.io.arrays import load_arrays, save_arrays
 from cytoshift.io.matrices.entries import Entries
-from cytoshift.io.matrices.transpose import SortedSlab, sort_by_gene, words_needed
+from cytoshift.io.matrices.transpose import WORD, sort_by_gene
 from cytoshift.io.output import atomic
 from cytoshift.threads import in_parallel
 
 _BLOCK_WORDS = 8_000_000
-_WORD_BYTES = 4
+_WORD_BYTES = WORD().itemsize
 _GENES_TOGETHER = 8  # the kernels take this many for the price of one
-_RESERVED_WORDS = 2**28  # costs no memory until it is filled
 _LARGEST_KEPT_BYTES = 31 * 2**20
 
 
@@ -49,7 +48,7 @@ class CountStore:
         first, stop = (genes[0], genes[-1] + 1) if len(genes) else (0, 0)
         offsets = self.offsets[first : stop + 1]
         edges = np.r_[0, np.cumsum(offsets[-1] - offsets[0])]
-        words = np.empty(edges[-1], np.uint32)
+        words = np.empty(edges[-1], WORD)
         with self.source.open("rb") as file:
             for start, own_first, own_stop in zip(offsets[0].tolist(), edges[:-1], edges[1:], strict=True):
                 file.seek(_WORD_BYTES * start)
@@ -74,48 +73,15 @@ class CountStore:
         return self.offsets.sum(1) - self.offsets[0].sum()
 
 
-class _Memory:
-    """Hands out consecutive stretches of one array, and separate arrays once that is full."""
-
-    def __init__(self, capacity: int) -> None:
-        self.reserve, self.filled = np.empty(capacity, np.uint32), 0
-        self.further: list[np.ndarray] = []
-
-    def take(self, size: int) -> np.ndarray:
-        if self.further or self.filled + size > len(self.reserve):
-            self.further.append(np.empty(size, np.uint32))
-            return self.further[-1]
-        self.filled += size
-        return self.reserve[self.filled - size : self.filled]
-
-    def joined(self) -> np.ndarray:
-        if not self.further:
-            return self.reserve[: self.filled]
-        stop = self.filled + sum(map(len, self.further))
-        words = np.empty(stop, np.uint32)
-        while self.further:  # each part is freed as it is copied, so little is held twice
-            part = self.further.pop()
-            words[stop - len(part) : stop] = part
-            stop -= len(part)
-        words[:stop] = self.reserve[:stop]
-        return words
-
-
 def store_in_memory(slabs: Iterable[Entries], cells: int, genes: int) -> CountStore:
-    memory = _Memory(min(cells * genes, _RESERVED_WORDS))
-    index = _index(_sorted(slabs, genes, memory.take), cells, genes)
-    return CountStore(memory.joined(), **index)
+    words = bytearray()  # which grows without being copied, where it is large
+    index = _store(slabs, cells, genes, words.extend)
+    return CountStore(np.frombuffer(words, WORD), **index)
 
 
 def write_store(slabs: Iterable[Entries], cells: int, genes: int, entries: Path, index: Path) -> None:
     with atomic(entries) as unfinished, unfinished.open("wb") as sink:
-
-        def written() -> Iterator[SortedSlab]:
-            for slab in _sorted(slabs, genes, lambda size: np.empty(size, np.uint32)):
-                sink.write(slab.words.data)
-                yield slab
-
-        arrays = _index(written(), cells, genes)
+        arrays = _store(slabs, cells, genes, sink.write)
     save_arrays(index, arrays)
 
 
@@ -129,21 +95,16 @@ def open_store(entries: Path, index: Path) -> CountStore:
     return store
 
 
-def _sorted(slabs: Iterable[Entries], genes: int, space: Callable[[int], np.ndarray]) -> Iterator[SortedSlab]:
-    """`space` gives the array for so many words."""
+def _store(slabs: Iterable[Entries], cells: int, genes: int, append: Callable[[Any], object]) -> dict[str, np.ndarray]:
+    """Gives the words to `append`. Returns the fields of the store besides its source."""
     # Once glibc has seen a block this large freed, it keeps one slab's memory for the next. Otherwise it returns
     # that to the system each time, and taking it back adds a quarter to the time.
     np.empty(_LARGEST_KEPT_BYTES, np.uint8)
-    work = ((slab, genes, space(words_needed(slab))) for slab in slabs if len(slab.value))
-    return in_parallel(lambda arguments: sort_by_gene(*arguments), work)
-
-
-def _index(slabs: Iterable[SortedSlab], cells: int, genes: int) -> dict[str, np.ndarray]:
-    """The fields of the store besides its source."""
     depth, detected = np.zeros((2, cells), np.int64)
     gene_total, gene_peak = np.zeros((2, genes), np.int64)
     offsets = [np.zeros(genes + 1, np.int64)]
-    for slab in slabs:
+    for slab in in_parallel(partial(sort_by_gene, genes=genes), (slab for slab in slabs if len(slab.value))):
+        append(slab.words.data)
         offsets.append(offsets[-1][-1] + slab.gene_start)
         own_cells = slice(slab.first_cell, slab.first_cell + len(slab.depth))
         depth[own_cells] += slab.depth

@@ -15,7 +15,7 @@ import numpy as np
 
 from cytoshift.compiled import inner_kernel, kernel
 from cytoshift.io.matrices.store import Counts
-from cytoshift.io.matrices.transpose import read_entry
+from cytoshift.io.matrices.transpose import read_entry, start_run
 
 _LOWEST, _HIGHEST = 1e-5, 1e3
 _TOLERANCE = 1e-3  # of the last step, relative to alpha; the error that it leaves is about its square
@@ -70,12 +70,12 @@ def _tally(counts: Counts, gene: int, bin_of_cell: np.ndarray, exceeding: np.nda
     for own in range(len(total)):
         total[own] = 0
     for slab in range(offsets.shape[1]):
-        at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
+        cell, at, stop = start_run(words, offsets, gene, slab)
         while at < stop:
-            cell, count, at = read_entry(words, at)
+            cell, count, at = read_entry(words, at, cell)
             if bin_of_cell[cell] >= 0:
-                total[np.uint32(bin_of_cell[cell])] += count
-                exceeding[np.uint32(count)] += 1
+                total[np.uint32(bin_of_cell[cell])] += np.int64(count)
+                exceeding[count] += 1
     above = 0
     for k in range(len(exceeding) - 1, -1, -1):
         exceeding[k], above = above, above + exceeding[k]

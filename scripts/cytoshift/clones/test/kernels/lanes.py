@@ -14,11 +14,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, extending, types
+from numba.core import cgutils, types
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from cytoshift.compiled import inline_kernel
+from cytoshift.compiled import inline_kernel, intrinsic
 
 LANES = 8
 Lanes: TypeAlias = Any
@@ -27,8 +27,6 @@ Mask: TypeAlias = Any
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
 _CACHE_LINE = 64
-# A function under this takes numba's types, and gives the code for a call without its first argument.
-_intrinsic: Any = extending.intrinsic
 
 
 def lane_array(*shape: int, dtype: type = np.float64) -> np.ndarray:
@@ -111,18 +109,18 @@ def _define_operations() -> None:
 _define_operations()
 
 
-@_intrinsic
+@intrinsic
 def spread(typing: Any, number: Any) -> Any:
     """One number in every lane."""
     return _lanes(_lanes), lambda context, builder, _, values: values[0]
 
 
-@_intrinsic
+@intrinsic
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return _lanes(_mask, _lanes, _lanes), lambda context, builder, _, values: builder.select(*values)
 
 
-@_intrinsic
+@intrinsic
 def any_of(typing: Any, mask: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return cgutils.is_not_null(builder, builder.bitcast(values[0], ir.IntType(LANES)))
@@ -130,14 +128,14 @@ def any_of(typing: Any, mask: Any) -> Any:
     return types.boolean(_mask), build
 
 
-@_intrinsic
+@intrinsic
 def in_lane(typing: Any, values: Any, lane: Any) -> Any:
     """One lane's number, or its truth in a mask."""
     result = types.boolean if values == _mask else types.float64
     return result(values, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
 
 
-@_intrinsic
+@intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, where the index leaves only the axis of lanes."""
 
@@ -151,7 +149,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return _lanes(array, index), build
 
 
-@_intrinsic
+@intrinsic
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """`array[index] = lanes`. An array of integers gets the whole part."""
 

@@ -8,7 +8,7 @@ from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.test.kernels.lanes import LANES, lane_array, store
 from cytoshift.compiled import inner_kernel
-from cytoshift.io.matrices.transpose import read_entry
+from cytoshift.io.matrices.transpose import read_entry, start_run
 
 # A cell's two rows.
 COUNT, MEAN = 0, 1
@@ -70,7 +70,7 @@ def load_genes(words: np.ndarray, offsets: np.ndarray, genes: np.ndarray, layout
             gene = genes[lane]
             if gene == NO_GENE:
                 continue
-            at, stop = np.uint64(offsets[gene, slab]), np.uint64(offsets[gene + 1, slab])
+            cell, at, stop = start_run(words, offsets, gene, slab)
             while at < stop:
-                cell, count, at = read_entry(words, at)
-                tile[position[cell], COUNT, lane] += np.float32(count)
+                cell, count, at = read_entry(words, at, cell)
+                tile[position[cell], COUNT, lane] = np.int32(count)
