@@ -12,6 +12,7 @@ from scipy import sparse
 
 import cytoshift
 from cytoshift.multiple_testing import adjust
+from cytoshift.results.clones import main_hits
 from cytoshift.simulate.screen import simulate_screen
 
 
@@ -87,6 +88,63 @@ def shared_response(data):
                 inflated = (analysis.checks.verdicts["verdict"] == "inflated").any()
                 runs.append(rates(truth["target"].notna(), truth["significant"]) | {"inflated": inflated})
             yield {"genes responding": response_genes, "controls": bool(controls), **pd.DataFrame(runs).mean()}
+
+
+def _founded_screen(rng, sd, controls, targets=20, genes=300):
+    """The counts with each cell's guide, the guides' targets, and the true changes as targets x genes."""
+    names = pd.Series(
+        [f"T{own // 4}_{own % 4}" for own in range(4 * targets)] + [f"NT{own}" for own in range(controls)]
+    )
+    guide = np.repeat(np.arange(len(names)), rng.integers(40, 160, len(names)))
+    founder = 15 * guide + rng.integers(0, 15, len(guide))
+    inherited = rng.normal(0, sd, (founder.max() + 1, genes)) * (rng.random(genes) < 0.2)
+    lfc = (rng.random((targets, genes)) < 0.03) * rng.uniform(0.14, 1, (targets, genes))
+    lfc *= rng.choice([-1, 1], lfc.shape)
+    of_guide = np.r_[np.repeat(lfc, 4, axis=0), np.zeros((controls, genes))]
+    depth = rng.lognormal(0, 0.3, len(guide))
+    mean = depth[:, None] * rng.lognormal(1, 1, genes) * np.exp(inherited[founder]) * 2 ** of_guide[guide]
+    obs = pd.DataFrame({"depth": depth, "clone": names.to_numpy()[guide]}).rename(index=str)
+    counts = sparse.csr_matrix(rng.negative_binomial(10, 10 / (10 + mean)))
+    adata = anndata.AnnData(counts, obs, pd.DataFrame(index=[f"g{own}" for own in range(genes)]))
+    carriers = pd.DataFrame({"guide": names[: 4 * targets], "target": names[: 4 * targets].str[:-2]})
+    return adata, carriers, pd.DataFrame(lfc, carriers["target"].unique(), adata.var_names)
+
+
+def founder_cells(data):
+    """Screens in which each guide's cells descend from 15 founders, which pass on differences in a fifth of the genes.
+
+    20 targets of 4 guides change 3% of 300 genes each, by 10% to twofold. 20 runs a row.
+    """
+    rng = np.random.default_rng(28)
+    for sd, controls in ((0, 30), (0, 8), (0.1, 30), (0.25, 30), (0.25, 8)):
+        runs = []
+        for _ in range(20):
+            adata, targets, lfc = _founded_screen(rng, sd, controls)
+            analysis = cytoshift.analyse_clones(adata, alterations=targets, controls="NT*", depth_column="depth")
+            table, column = analysis.alterations, main_hits(analysis.summary, analysis.checks).column
+            real = lfc.stack()[pd.MultiIndex.from_frame(table[["alteration", "gene"]])].to_numpy() != 0
+            row = {"stricter list leads": column == "p_adjusted_between"}
+            for name, own in (("pooled", "p_adjusted"), ("summary's", column)):
+                row |= {f"{name} {key}": value for key, value in rates(real, table[own].to_numpy() < 0.05).items()}
+            runs.append(row)
+        yield {"founders' SD": sd, "controls": controls, **pd.DataFrame(runs).mean()}
+
+
+def controls_as_targets(data):
+    """Sets of four control guides of the TAP-seq screen, each against the other 26. 70 sets."""
+    rng = np.random.default_rng(27)
+    adata, guides, _ = _public_screen(data, "schraivogel_tapseq")
+    controls = guides["guide"][guides["target"] == "non-targeting"].unique()
+    tables = []
+    for _ in range(70):
+        names = dict(zip(rng.permutation(controls), ["made up"] * 4 + ["non-targeting"] * 26, strict=True))
+        own = guides.assign(target=guides["guide"].map(names).fillna(guides["target"]))
+        keys = {"alterations": own[["guide", "target"]], "covariates": "batch", "clone_column": "guide"}
+        table = cytoshift.analyse_clones(adata, own, controls="non-targeting", **keys).alterations
+        hits = table[["p_adjusted", "p_adjusted_between"]] < 0.05
+        made_up = table["alteration"] == "made up"
+        tables.append(pd.DataFrame({"hits of the 14 targets": hits[~made_up].sum(), "of the set": hits[made_up].sum()}))
+    yield from pd.concat(tables).groupby(level=0).mean().reset_index(names="by").to_dict("records")
 
 
 def split_at_random(data):
@@ -235,4 +293,4 @@ def escaping_cells(data):
 
 if __name__ == "__main__":
     studies = [against_sceptre, shared_response, split_at_random, many_clones_change, confounded_alterations]
-    main(__doc__, [*studies, weighted_adjustment, escaping_cells])
+    main(__doc__, [*studies, founder_cells, controls_as_targets, weighted_adjustment, escaping_cells])

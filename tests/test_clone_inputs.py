@@ -1,13 +1,17 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import write_tenx
 
 from cytoshift import UserError, pairs_by_position
 from cytoshift.clones.design.inputs import read_clone_files
 from cytoshift.config.clones import Clones
+from cytoshift.io.clones.barcodes import match_cells
+from cytoshift.io.clones.libraries import ListedCells
 from cytoshift.io.matrices.matrix import open_matrix
+from cytoshift.io.tables.read_table import read_table
 
 BARCODES = ["AAA-1", "CCC-1", "GGG-1", "TTT-1"]
 GENES, SYMBOLS = ["ENSG1", "ENSG2", "ENSG3", "ENSG4"], ["NA", "MARCH1", "TWIN", "TWIN"]
@@ -50,7 +54,7 @@ def test_every_layout_gives_the_same_clones(here, table):
 def test_a_suffix_is_dropped_and_the_run_says_so(here):
     inputs = load([[barcode[:3] for barcode in BARCODES]], assignments=LONG)
     assert members(inputs) == MEMBERS
-    assert "4 barcodes differ from the matrix's only by a suffix" in inputs.notes[0]
+    assert "4 barcodes differ from" in inputs.notes[0] and "only by a suffix" in inputs.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -153,3 +157,25 @@ def test_bed_fields_are_separated_by_any_run_of_spaces_and_tabs(here):
 def test_a_faulty_clone_table_is_named_whatever_the_pairs_headers(here):
     with pytest.raises(UserError, match=r"assignments\.txt: there is no column 'clone'"):
         load(assignments=LONG.replace("clone", "target"), pairs="grna_group,response_id\nk,ENSG1\n")
+
+
+def _tenx_barcodes(count, seed):
+    return ["".join(row) for row in np.random.default_rng(seed).choice(list("ACGT"), (count, 16))]
+
+
+@pytest.mark.parametrize("spelling", ["{}-6", "day15_{}-1"])
+def test_a_librarys_own_file_matches_its_cells_under_another_mark(here, spelling):
+    bases = _tenx_barcodes(6, 0)
+    cells = [[f"{own}-2" for own in bases[:3]], [spelling.format(own) for own in bases]]
+    table = "cell,clone,library\n" + "".join(f"{own}-3,k,lib1\n" for own in bases[:4])
+    listed = ListedCells(pd.Index([*cells[0], *cells[1]]), np.repeat([0, 1], [3, 6]), ["lib0", "lib1"], "cells")
+    Path("calls.csv").write_text(table)
+    found, notes = match_cells(read_table(Path("calls.csv"), ["cell"]), "cell", listed)
+    assert list(found) == [3, 4, 5, 6] and "only by a suffix or prefix" in notes[0]
+
+
+def test_barcodes_that_another_library_shares_by_chance_are_not_matched(here):
+    own, other = _tenx_barcodes(20, 0), _tenx_barcodes(20, 1)
+    table = "cell,clone\n" + "".join(f"{bases}-2,k\n" for bases in [own[0], *other])
+    with pytest.raises(UserError, match="most barcodes are not in"):
+        load([[f"{bases}-1" for bases in own]], assignments=table)

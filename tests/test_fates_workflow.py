@@ -6,11 +6,13 @@ import pytest
 from helpers import cytoshift, read_tsv, small_project, write_config
 
 import cytoshift as api
+from cytoshift.clones.calling.quality import describe_calls
 from cytoshift.config.run import Config
 from cytoshift.errors import UserError
 from cytoshift.fates.calling import call_for_table
 from cytoshift.fates.files import read_expansion_files, read_fate_files
 from cytoshift.pipeline.check import check_config
+from cytoshift.report.findings.calling import calling_answer
 from cytoshift.report.findings.expansion import expansion_answer
 from cytoshift.report.findings.fates import fates_answer
 from cytoshift.simulate.examples import lineage as lineage_example
@@ -169,3 +171,28 @@ def test_raw_guide_counts_make_fates_a_screen(here):
 def test_raw_counts_in_the_wrong_place_are_refused(sections, message):
     with pytest.raises(UserError, match=message):
         Config.parse(sections, "config")
+
+
+def test_hashed_samples_take_their_barcodes_from_their_librarys_file(here):
+    cells, umis = _barcoded_wells(here)
+    cells["library"] = np.where(cells["sample"] < "well3", "lane1", "lane2")
+    cells.to_csv("cells.csv", index=False)
+    umis.merge(cells).query("library == 'lane2'")[list(umis)].to_csv("lane2.csv", index=False)
+    section = {"cells": "cells.csv", "barcodes": {"lane2": "lane2.csv"}, "formula": "~ treatment"}
+    config = Config.parse({"expansion": section, "fates": {}}, "config")
+    answer = calling_answer(describe_calls(call_for_table(config.table_calling)[0])[0])
+    assert answer.alarms[0].startswith("1 of 2 libraries (lane1) had no barcode counts at all")
+    said = " ".join(check_config(config))
+    assert "in 4 samples" in said and "Fates: 4,000 cells" in said and "2,000 cells are of samples in which" in said
+
+
+def test_comparisons_that_found_nothing_share_a_sentence():
+    rows = [(f"c{clone}", day) for day in "ABCD" for clone in range(20) for _ in range(10)] + [("c0", "D")] * 200
+    with pytest.warns(UserWarning, match="only counting noise"):
+        result = api.analyse_clone_sizes(
+            pd.DataFrame(rows, columns=["clone", "day"]), formula="~ day", sample_column="day"
+        )
+    assert expansion_answer(result).findings[:2] == [
+        "Of 20 tested clones, 1 came out larger and 0 smaller in day D than in day A.",
+        "No clone is clearly larger or smaller in day B than in day A, or in day C than in day A.",
+    ]

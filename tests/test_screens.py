@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assigned, named_adata
+from scipy import stats
 
 from cytoshift import UserError, analyse_clones, compare_clones, simulate_experiment
 from cytoshift.clones.results.verdict import judge
@@ -111,3 +112,53 @@ def test_a_verdict_names_the_threshold_that_failed():
     pvalues[:50] = 1e-5
     assert judge(pvalues, np.ones(5000)) == ("inflated", 0.001, 0.01)
     assert judge(pvalues, np.ones(5000), some_are_real=True).verdict == "passed"
+
+
+@pytest.fixture(scope="module")
+def founded():
+    """Every guide has a level of its own in the first 40 of 120 genes. Target T0 really halves g0 and g100."""
+    rng = np.random.default_rng(0)
+    names = [f"T{target}_{guide}" for target in range(12) for guide in range(3)] + [f"NT{own}" for own in range(20)]
+    level = np.exp(rng.normal(0, 0.08, (len(names), 120)) * (np.arange(120) < 40))
+    level[:3, [0, 100]] /= 2
+    adata = named_adata(rng.poisson(10 * np.repeat(level, 60, axis=0)), depth=1)
+    guides = assigned(**{name: range(60 * place, 60 * place + 60) for place, name in enumerate(names)})
+    targets = pd.DataFrame({"guide": names[:36], "target": [name[:-2] for name in names[:36]]})
+    return adata, guides, KEYS | {"alterations": targets, "controls": "NT*"}
+
+
+def test_hits_must_stand_out_from_control_guides_that_differ(founded):
+    adata, guides, keys = founded
+    known = pd.DataFrame({"target": ["T0"], "gene": ["g0"]})
+    analysis = analyse_clones(adata, guides, "all", positive_controls=known, **keys)
+    table = analysis.alterations.set_index(["alteration", "gene"])
+    assert table["significant"].sum() > 30
+    hits = set(table.index[table["p_adjusted_between"] < 0.05])
+    assert hits >= {("T0", "g0"), ("T0", "g100")} and len(hits) <= 3
+
+    # The strongest hit's adjusted p-value is its own times the number of tests.
+    best = table.loc[table["p_adjusted_between"].idxmin()]
+    controls = analysis.results[analysis.results["clone"].str.startswith("NT")]
+    z = stats.norm.isf(controls["pvalue"][controls["gene"] == best.name[1]] / 2)
+    t = stats.norm.isf(best["pvalue"] / 2) / max(np.sqrt(np.mean(z**2)), 1)
+    assert best["p_adjusted_between"] == pytest.approx(2 * stats.t.sf(t, 20) * len(table), rel=1e-3, abs=0)
+
+    answer = clones_answer(analysis.summary, analysis.checks)
+    assert f"{len(hits)} of 1,440" in answer.findings[0] and "p_adjusted_between" in answer.findings[0]
+    assert len(answer.rows) == len(hits) and answer.findings[2].startswith(f"{len({hit[0] for hit in hits})} of 12")
+    assert "1 of 1 positive control reached significance." in answer.checks
+
+
+def test_listed_targets_are_judged_by_controls_that_are_not_listed(founded):
+    adata, guides, keys = founded
+    everything = analyse_clones(adata, guides, "all", **keys).alterations
+    listed = analyse_clones(
+        adata, guides, everything[["alteration", "gene"]].rename(columns={"alteration": "target"}), **keys
+    )
+    np.testing.assert_allclose(listed.alterations["p_adjusted_between"], everything["p_adjusted_between"], rtol=1e-6)
+
+
+def test_the_summary_names_guides_that_have_no_target(small):
+    analysis = analyse_clones(*small, "all", controls="NT*", **KEYS | {"alterations": TARGETS[:4]})
+    limits = clones_answer(analysis.summary, analysis.checks).limits
+    assert any("1 of the guides" in text and "'b2'" in text for text in limits)

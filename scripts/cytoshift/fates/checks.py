@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from cytoshift.clones.results.verdict import LOOSE, STRICT, judge, shares_below
 from cytoshift.results.fates import CHECK_COLUMNS
 
-_FEWEST_TESTS = 50
-# A check fails when, at either threshold, p-values are this many times too frequent, beyond chance.
-_INFLATED = {0.05: 1.5, 0.001: 3.0}
+# A check fails when p-values below a threshold are this many times too frequent, beyond chance.
+_TOLERANCE = {LOOSE: 1.5, STRICT: 3.0}
 
 
 def verdict_table(checks: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -16,15 +15,6 @@ def verdict_table(checks: dict[str, np.ndarray]) -> pd.DataFrame:
     rows = []
     for name, pvalues in checks.items():
         tested = pvalues[~np.isnan(pvalues)]
-        shares = {f"share_below_{level}": (tested < level).sum() / max(len(tested), 1) for level in _INFLATED}
-        rows.append({"check": name, "verdict": _verdict(tested), "tests": len(tested), **shares})
+        verdict = judge(tested, tolerance=_TOLERANCE, unit="tests").verdict
+        rows.append({"check": name, "verdict": verdict, "tests": len(tested), **shares_below(tested)})
     return pd.DataFrame(rows, columns=list(CHECK_COLUMNS))
-
-
-def _verdict(pvalues: np.ndarray) -> str:
-    if len(pvalues) < _FEWEST_TESTS:
-        return "too few tests"
-    chances = [
-        special.bdtrc((pvalues < level).sum() - 1, len(pvalues), level * factor) for level, factor in _INFLATED.items()
-    ]
-    return "inflated" if min(chances) < 0.005 else "passed"

@@ -14,6 +14,7 @@ from cytoshift.report.fates.expansion import expansion_section
 from cytoshift.report.findings.clones import HEADINGS
 from cytoshift.report.power.section import power_methods, power_part
 from cytoshift.report.section import Section
+from cytoshift.results.clones import main_hits
 from cytoshift.results.run import RunResults
 
 
@@ -22,7 +23,8 @@ def sections(results: RunResults, clone_tables: Sequence[Path] = ()) -> Iterator
     yield from _composition_sections(results)
     if results.clones and results.checks:
         parts = clone_parts(results.clones, results.checks, results.cell_types, clone_tables)
-        methods = clone_methods(results.clones, results.provenance["config"]["clones"])
+        hits = main_hits(results.clones, results.checks)
+        methods = clone_methods(results.clones, hits, results.provenance["config"]["clones"])
         yield Section("clones", HEADINGS[results.clones.facts["kind"]], parts, methods)
     if results.calling:
         yield calling_section(results.calling)

@@ -106,6 +106,10 @@ ALTERATIONS = ResultTable(
         "rests_on_one": Column(
             "Rests on one guide", "In a screen: a hit that the other guides do not show, which may be off target."
         ),
+        "p_adjusted_between": Column(
+            "Adjusted p-value among guides",
+            "For the hits of a screen with eight control guides or more: does it stand out from how much those differ?",
+        ),
     },
     asked_by=lambda clones: clones.alterations,
 )
@@ -207,6 +211,7 @@ class CloneFacts(TypedDict):
     kind: str
     multiplicity: str
     against_controls: bool
+    controls_differ_in_hits: bool  # a screen's control guides, beyond chance, in the genes of its targets' hits
     reference_cells: int
     batches: int
     headers: dict[str, str]  # of the clone and gene columns
@@ -240,7 +245,8 @@ class CloneResult(Bundle):
     hit_cells: pd.DataFrame
     hit_model: pd.DataFrame
     alterations: pd.DataFrame
-    hits_by_alteration: pd.DataFrame  # alteration, n_clones, n1, tested, down, up and, in a screen, rests_on_one
+    # alteration, n_clones, n1, tested, down, up, in a screen rests_on_one, and the column that they were judged_by
+    hits_by_alteration: pd.DataFrame
     positives: pd.DataFrame
     errors: pd.DataFrame  # of lfc, for each true effect; empty without `expected_lfc`
     facts: CloneFacts
@@ -251,8 +257,9 @@ class CloneResult(Bundle):
         in_controls = int(clones["cells"][clones["control"]].sum())
         facts = {"kind": "clones", "multiplicity": "low", "against_controls": in_controls > 0, "batches": 1} | facts
         facts |= {"reference_cells": in_controls or facts["cells"], "calls": facts["calls"] | {"in_controls": 0}}
+        facts["controls_differ_in_hits"] = False
         between = top[top["p_adjusted_between"] < facts["fdr"]].sort_values("pvalue_between")
-        by_alteration = top.iloc[:0, :0].reindex(columns=["alteration", "n_clones", "n1", "tested", "down", "up"])
+        by_alteration = top.iloc[:0, :0].reindex(columns=["alteration", "down", "up", "judged_by"])
         cells = {name: parts[name].assign(of_alteration=False) for name in ("hit_cells", "hit_model")}
         cells["hit_model"]["listed_as"] = ""
         return cls(**parts | cells | {"facts": facts}, top_between=between, hits_by_alteration=by_alteration)
@@ -276,6 +283,10 @@ class NullChecks(Bundle):
         """Whether clones differ from each other in genes that their alterations should have left alone."""
         inflated = self.verdicts["check"][self.verdicts["verdict"] == "inflated"]
         return not inflated.isin([SIMULATED, RANDOM_SETS]).all()
+
+    @property
+    def controls_differ(self) -> bool:
+        return self.clones_differ and SHUFFLED not in list(self.verdicts["check"])
 
 
 class TypeFacts(TypedDict):
@@ -323,15 +334,26 @@ class MainHits(NamedTuple):
     def of_alterations(self) -> bool:
         return self.file == ALTERATIONS.file
 
+    def by_alteration(self, result: CloneResult) -> pd.DataFrame:
+        return result.hits_by_alteration[result.hits_by_alteration["judged_by"] == self.column]
+
 
 def main_hits(result: CloneResult, checks: NullChecks) -> MainHits:
     facts, calls = result.facts, result.facts["calls"]
     unit, gene = facts["headers"]["clone"], facts["headers"]["gene"]
     if (tally := facts["alterations"]) and tally["tested"]:
+        if (checks.controls_differ or facts["controls_differ_in_hits"]) and (
+            column := "p_adjusted_between"
+        ) in result.alterations:
+            table = result.alterations[result.alterations[column] < facts["fdr"]]
+            hits = MainHits(table, "alteration", "gene", column, ALTERATIONS.file, 0, tally["tested"])
+            return hits._replace(found=int(hits.by_alteration(result)[["down", "up"]].to_numpy().sum()))
         table = result.alterations[result.alterations["significant"]]
         return MainHits(table, "alteration", "gene", "p_adjusted", ALTERATIONS.file, tally["found"], tally["tested"])
     file = PAIRS_AS_TEXT.file if facts["pairs"] <= LARGEST_TSV_ROWS else PAIRS.file
-    if facts["kind"] == "clones" and checks.clones_differ and calls["between_tested"]:
+    # In a screen, shuffled pairs can fail by real effects alone, which are no reason to ask for more.
+    differ_anyway = checks.controls_differ if facts["kind"] == "guides" else checks.clones_differ
+    if differ_anyway and calls["between_tested"]:
         counts = calls["between"], calls["between_tested"]
         return MainHits(result.top_between, unit, gene, "p_adjusted_between", file, *counts)
     table, counts = (

@@ -17,5 +17,5 @@ def keep_for_check(calls: Calls, raw: RawCounts, settings: CallingSettings, fold
     rule = f"from {calls.min_umis:,} UMIs on" if calls.min_umis else "with a model of the stray UMIs"
     lines = [f"Will call {what} from {raw.counts.cells.source}, {rule}.", *raw.notes]
     if unusable := calls.unusable_libraries:
-        lines.append(f"The libraries {examples(unusable)} hold no usable signal, and will get no {what}.")
+        lines.append(f"The libraries {examples(unusable)} have no counts, or no usable ones, and will get no {what}.")
     return lines

@@ -10,7 +10,7 @@ from cytoshift.results.calling import CallingResult
 
 _WEAK_SHARE = 1 / 4
 _FEWEST_CELLS_TO_BE_WEAK = 3
-_IN_UNUSABLE_LIBRARY = "in a library with no usable signal"
+_IN_UNUSABLE_LIBRARY = "in a library with no usable counts"
 _GUIDE_OUTCOMES = ["no guide UMI", "only stray UMIs", "one guide", "several guides"]
 _LINEAGE_OUTCOMES = {
     Outcome.IN_CLONE: "in a clone",

@@ -11,7 +11,7 @@ from cytoshift.clones.design.membership import matched_random_sets
 from cytoshift.clones.design.pairs import Pairs, distinct
 from cytoshift.clones.design.plan import Labels
 from cytoshift.clones.results.gather import pair_names
-from cytoshift.clones.results.verdict import LOOSE, STRICT, judge
+from cytoshift.clones.results.verdict import LOOSE, judge, shares_below
 from cytoshift.clones.test.engine import compare_pairs, usable_clones
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.shards import alteration_pairs, carrier_pairs
@@ -107,7 +107,7 @@ def _verdicts(name: str, results: pd.DataFrame, pairs: Pairs) -> dict[str, objec
         "check": name,
         "verdict": main.verdict,
         "pairs": len(pvalues),
-        **{f"share_below_{level}": (pvalues < level).sum() / max(len(pvalues), 1) for level in (LOOSE, STRICT)},
+        **shares_below(pvalues),
         "discoveries": int((adjust(pvalues) < 0.05).sum()),
         "verdict_between": between.verdict,
         "judged_at": main.threshold,

@@ -11,6 +11,7 @@ from cytoshift.clones.results.cells import cells_of_hits, hit_list
 from cytoshift.clones.results.evaluation import evaluate
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.config.clones import Reporting
+from cytoshift.errors import examples
 from cytoshift.io.clones.pairs import EXPECTED
 from cytoshift.results.clones import CloneFacts, CloneResult, Tally
 from cytoshift.seeds import generator
@@ -51,7 +52,12 @@ class Digest:
             self.evaluation, self.errors = evaluate(chunk)
 
     def result(
-        self, dispersion: pd.DataFrame, alterations: pd.DataFrame, of_alterations: Pairs, positives: pd.DataFrame | None
+        self,
+        dispersion: pd.DataFrame,
+        alterations: pd.DataFrame,
+        of_alterations: Pairs,
+        positives: pd.DataFrame | None,
+        controls_differ: bool,
     ) -> CloneResult:
         """`of_alterations` are the indices of that table's rows."""
         comparison, labels = self.experiment.comparison, self.labels
@@ -76,18 +82,19 @@ class Digest:
             hit_cells=cells.hit_cells,
             hit_model=cells.hit_model,
             alterations=top_alterations.drop(columns=_INDICES),
-            hits_by_alteration=_hits_by_alteration(alterations),
+            hits_by_alteration=_hits_by_alteration(alterations, self.fdr),
             positives=pd.DataFrame() if positives is None else positives,
             errors=self.errors,
-            facts=self._facts(alterations, positives),
+            facts=self._facts(alterations, positives, controls_differ),
         )
 
-    def _facts(self, alterations: pd.DataFrame, positives: pd.DataFrame | None) -> CloneFacts:
+    def _facts(self, alterations: pd.DataFrame, positives: pd.DataFrame | None, controls_differ: bool) -> CloneFacts:
         comparison, labels, layout = self.experiment.comparison, self.labels, self.experiment.layout
         return {
             "kind": comparison.kind,
             "multiplicity": comparison.multiplicity,
             "against_controls": comparison.against_controls,
+            "controls_differ_in_hits": controls_differ,
             "reference_cells": int(layout.reference.sum()),
             "batches": layout.groups,
             "headers": labels.headers,
@@ -106,8 +113,20 @@ class Digest:
             "alterations": _tally(alterations) if labels.alterations else None,
             "evaluation": self.evaluation,
             "repairs": comparison.repairs,
-            "notes": labels.notes,
+            "notes": [*labels.notes, *self._without_target()],
         }
+
+    def _without_target(self) -> list[str]:
+        comparison = self.experiment.comparison
+        if not comparison.pools_targets:
+            return []
+        lone = comparison.units[: comparison.n_clones] & ~comparison.control & (comparison.clones.sizes > 0)
+        names = [self.labels.clones[guide] for guide in np.flatnonzero(lone)]
+        note = (
+            f"{len(names):,} of the guides have no target and are no controls: {examples(names)}. They were tested "
+            "singly, so look for their hits among the results by guide."
+        )
+        return [note] if names else []
 
 
 def _smallest(pvalues: np.ndarray) -> np.ndarray:
@@ -128,13 +147,20 @@ def _tally(table: pd.DataFrame) -> Tally:
     return {"listed": len(table), "tested": int(table["pvalue"].count()), "found": int(table["significant"].sum())}
 
 
-def _hits_by_alteration(alterations: pd.DataFrame) -> pd.DataFrame:
-    hit, tested = alterations["significant"].astype(bool), alterations["pvalue"].notna()
+def _hits_by_alteration(alterations: pd.DataFrame, fdr: float) -> pd.DataFrame:
+    """By each of the adjusted p-values that a summary may go by."""
+    columns = alterations.columns.intersection(["p_adjusted", "p_adjusted_between"])
+    counts = [_hit_counts(alterations, alterations[column] < fdr).assign(judged_by=column) for column in columns]
+    return pd.concat(counts, ignore_index=True)
+
+
+def _hit_counts(alterations: pd.DataFrame, hit: pd.Series) -> pd.DataFrame:
+    tested = alterations["pvalue"].notna()
     counts = pd.DataFrame(
         {"tested": tested, "down": hit & (alterations["lfc"] < 0), "up": hit & (alterations["lfc"] >= 0)}
     )
     if "rests_on_one" in alterations:
-        counts["rests_on_one"] = alterations["rests_on_one"].astype(bool)
+        counts["rests_on_one"] = hit & alterations["rests_on_one"].astype(bool)
     groups = alterations["alteration"]
     sizes = alterations[["n_clones", "n1"]].groupby(groups, observed=True).max()
     table = sizes.join(counts.groupby(groups, observed=True).sum()).reset_index().astype({"alteration": object})

@@ -95,6 +95,8 @@ def finish_alterations(results: Columns, labels: Labels, fdr: float) -> pd.DataF
         return pd.DataFrame(columns=list(ALTERATIONS.columns))
     table = results | gene_names(labels, results["gene"], "gene") | verdict_columns(results, fdr)
     table["alteration"] = named(labels.alterations, results["alteration"])
+    if "p_adjusted_between" in table:
+        table["p_adjusted_between"] = np.where(table["significant"], table["p_adjusted_between"], np.nan)
     if "rests_on_one" in table:
         table["rests_on_one"] = table["rests_on_one"] & table["significant"]
     return pd.DataFrame({name: table[name] for name in ALTERATIONS.columns if name in table}, copy=False)

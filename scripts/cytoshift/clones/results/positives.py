@@ -5,6 +5,7 @@ import pandas as pd
 
 from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.plan import Labels, distinct_pairs
+from cytoshift.clones.results.beyond_controls import ControlGuides
 from cytoshift.clones.results.gather import FAMILY, adjusted_pvalues, finish_listed
 from cytoshift.clones.test.engine import compare_pairs
 from cytoshift.clones.test.experiment import Experiment
@@ -13,7 +14,12 @@ from cytoshift.config.clones import Reporting
 
 
 def positive_controls(
-    experiment: Experiment, labels: Labels, pairs: Columns, alterations: Columns, options: Reporting
+    experiment: Experiment,
+    labels: Labels,
+    pairs: Columns,
+    alterations: Columns,
+    controls: ControlGuides,
+    options: Reporting,
 ) -> pd.DataFrame:
     """`pairs` and `alterations` are the two families of the main results, with their adjusted p-values."""
     assert labels.positives is not None
@@ -23,6 +29,9 @@ def positive_controls(
     place = known.gene * clones + known.clone if listed is None else listed.places(known)
     _adjust_within(pairs, results, np.flatnonzero(~of_target), place, options)
     if of_target.any():
+        if "pvalue_between" in alterations:
+            pooled = results["pvalue"].to_numpy()[of_target]
+            results.loc[of_target, "pvalue_between"] = controls.stricter(pooled, controls.spread(known.gene[of_target]))
         place = Pairs(clones + alterations["alteration"], alterations["gene"]).places(known)
         _adjust_within(alterations, results, np.flatnonzero(of_target), place, options)
     return finish_listed(results, labels.positives, options.fdr)

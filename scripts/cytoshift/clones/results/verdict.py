@@ -1,5 +1,6 @@
 """Whether p-values that should be uniform are too often small."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,15 +21,26 @@ class Verdict(NamedTuple):
     share: float  # of the p-values that were judged, below that threshold
 
 
+def shares_below(pvalues: np.ndarray) -> dict[str, float]:
+    """The two columns of a table of checks."""
+    return {f"share_below_{level}": (pvalues < level).sum() / max(len(pvalues), 1) for level in (LOOSE, STRICT)}
+
+
 def judge(
-    pvalues: np.ndarray, expected_counts: np.ndarray, some_are_real: bool = False, clone: np.ndarray | None = None
+    pvalues: np.ndarray,
+    expected_counts: np.ndarray | float = np.inf,
+    some_are_real: bool = False,
+    clone: np.ndarray | None = None,
+    *,
+    tolerance: Mapping[float, float] = _TOLERANCE,
+    unit: str = "pairs",
 ) -> Verdict:
     """Where `some_are_real`, p-values below the strict threshold are set aside, and only the rest are judged.
 
     Give each pair's `clone` where the clones are few, as the genes of one clone err together.
     """
     if np.count_nonzero(~np.isnan(pvalues)) < _FEWEST_PAIRS:
-        return Verdict("too few pairs", LOOSE, np.nan)
+        return Verdict(f"too few {unit}", LOOSE, np.nan)
     lowest, thresholds = (STRICT, [LOOSE]) if some_are_real else (0, [LOOSE, STRICT])
     for fewest in _FEWEST_COUNTS:
         judged = (pvalues >= lowest) & (expected_counts >= fewest)
@@ -36,7 +48,7 @@ def judge(
             small = pvalues[judged] < threshold
             excess = 1.0 if clone is None else _excess_variance(small, clone[judged])
             count, trials = round(small.sum() / excess), round(len(small) / excess)
-            if special.bdtrc(count - 1, trials, threshold * _TOLERANCE[threshold]) < _BEYOND_CHANCE:
+            if special.bdtrc(count - 1, trials, threshold * tolerance[threshold]) < _BEYOND_CHANCE:
                 return Verdict("inflated", threshold, small.mean())
     own = pvalues[pvalues >= lowest]
     return Verdict("passed", LOOSE, np.count_nonzero(own < LOOSE) / max(len(own), 1))

@@ -14,7 +14,7 @@ from cytoshift.errors import Problems, UserError, examples
 from cytoshift.fates.bias.comparison import TypedCells, only_entries
 from cytoshift.fates.cells import SAMPLE_HEADERS, CloneCells, CloneSource, with_clones
 from cytoshift.io.clones.libraries import LIBRARY, ListedCells, find_libraries
-from cytoshift.io.clones.pairs import read_alterations
+from cytoshift.io.clones.pairs import read_alterations, unused_rows
 from cytoshift.io.composition.selection import conditions, passing
 from cytoshift.io.tables.covariates import names_individuals, read_covariate
 from cytoshift.io.tables.labels import sorted_labels
@@ -63,12 +63,18 @@ def read_fate_inputs(table: Table, source: CloneSource, alterations: Table | Non
     if alterations is not None:
         carriers = read_alterations(alterations, read.clones, PairOptions(**options.only(PairOptions)))
         headers += list(alterations.frame.columns)
+        notes += unused_rows(alterations, carriers)
     control = control_clones(read.clones, carriers, options.controls)
     stratum = _strata(read.table, covariates)
     if options.covariates is None and not covariates and read.barcode is not None:
         barcodes = pd.Index(read.table.frame[read.barcode])
         stratum = find_libraries(ListedCells(barcodes, stratum, [""], table.source)).of_cell
         covariates = [LIBRARY] if stratum.any() else []
+    if (idle := ~np.isin(stratum, stratum[read.clones.cell])).any():
+        notes.append(
+            f"{table.source}: {idle.sum():,} cells are of samples in which no cell has a clone. They were left out."
+        )
+        read, stratum = read.where(~idle), np.unique(stratum[~idle], return_inverse=True)[1]
     cells = _typed_cells(read, cell_type, stratum, control)
     kind = options.kind or ("guides" if speak_of_guides(headers) else "clones")
     return FateInputs(cells, kind, carriers, covariates, int((chosen & ~typed).sum()), notes)

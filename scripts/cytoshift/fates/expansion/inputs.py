@@ -120,7 +120,11 @@ def _describe_samples(
     empty = tabulated.counts.index.difference(totals.index)
     if len(totals) < 2:
         raise UserError(f"{table.source}: fewer than two samples have cells in clones, so there is nothing to compare.")
-    notes = [f"{table.source}: no cell has a clone in {examples(empty)}, which is left out."] if len(empty) else []
+    notes = (
+        [f"{table.source}: no cell has a clone in the samples {examples(empty)}. They were left out."]
+        if len(empty)
+        else []
+    )
     return join_samples(replace(tabulated, counts=totals, notes=notes), sheet, wanted, chosen, table_options)
 
 

@@ -10,6 +10,7 @@ from cytoshift.io.clones.libraries import LIBRARY, Cells
 from cytoshift.io.tables.table import TEXT, Table
 
 _SUFFIX = r"[-_.]\d+$"
+_BASES = "[ACGT]{12,}"
 _AMBIGUOUS = -2
 
 
@@ -39,14 +40,17 @@ def match_cells(table: Table, column: str, matrix: Cells) -> tuple[np.ndarray, l
             cells = _match_numbered(table, wanted, own, matrix)
         _refuse_renumbered(table, wanted[cells == -1], own)
     if (cells == -1).any():
-        by_stem = _match_stems(wanted, own, scope, own_scope, cells == -1)
-        if (by_stem >= 0).any():
-            at = int((by_stem >= 0).argmax())
+        respelt = _match_stems(wanted, own, scope, own_scope)
+        if (respelt == -1).any() and (not several or not isinstance(scope, str)):
+            respelt = np.where(respelt == -1, _match_within_libraries(wanted, own, scope, own_scope), respelt)
+        respelt[cells != -1] = -1
+        if (respelt >= 0).any():
+            at = int((respelt >= 0).argmax())
             notes.append(
-                f"{table.source}: {(by_stem >= 0).sum():,} barcodes differ from the matrix's only by a suffix and "
-                f"were matched, such as {wanted[at]!r} with {own[by_stem[at]]!r}."
+                f"{table.source}: {(respelt >= 0).sum():,} barcodes differ from those of {matrix.source} only by a "
+                f"suffix or prefix and were matched, such as {wanted[at]!r} with {own[respelt[at]]!r}."
             )
-        cells = np.where(cells == -1, by_stem, cells)
+        cells = np.where(cells == -1, respelt, cells)
     table.refuse(
         cells == _AMBIGUOUS,
         column,
@@ -56,8 +60,9 @@ def match_cells(table: Table, column: str, matrix: Cells) -> tuple[np.ndarray, l
     if wanted[cells >= 0].nunique() < min(wanted.nunique(), len(own)) / 2:
         raise UserError(
             f"{table.source}, column {column!r}: most barcodes are not in {matrix.source}. The table has "
-            f"{examples(wanted[cells < 0].unique(), 3)}; the matrix has {examples(own, 3)}. They may be from "
-            "different runs, or one side carries a sample's prefix or suffix. Spell them alike."
+            f"{examples(wanted[cells < 0].unique(), 3)}; the other has {examples(own, 3)}. They may be from "
+            "different runs, or one side carries a sample's prefix or suffix. Spell them alike, or give each "
+            "library's file under its name."
         )
     return cells, notes
 
@@ -95,13 +100,7 @@ def _suffixes(barcodes: pd.Series) -> set[str]:
     return set(suffixed.str.replace(r"^.*[-_.]", "", regex=True).unique())
 
 
-def _match_stems(
-    wanted: pd.Series,
-    own: pd.Series,
-    scope: pd.Series | str,
-    own_scope: pd.Series | str,
-    open_rows: np.ndarray,
-) -> np.ndarray:
+def _match_stems(wanted: pd.Series, own: pd.Series, scope: pd.Series | str, own_scope: pd.Series | str) -> np.ndarray:
     """A suffix names a library, so one may be added or dropped, but never changed into another."""
     stems, own_stems = (side.str.replace(_SUFFIX, "", regex=True) for side in (wanted, own))
     cells = _lookup(scope + wanted, own_scope + own_stems)
@@ -114,7 +113,37 @@ def _match_stems(
     dropped = _lookup(scope + stems, own_scope + own)
     if len(_suffixes(wanted)) > 1 and isinstance(scope, str):
         dropped[dropped >= 0] = _AMBIGUOUS
-    return np.where(open_rows, np.where(cells == -1, dropped, cells), -1)
+    return np.where(cells == -1, dropped, cells)
+
+
+def _match_within_libraries(
+    wanted: pd.Series, own: pd.Series, scope: pd.Series | str, own_scope: pd.Series | str
+) -> np.ndarray:
+    """A library's own files say AAAC-1, where a merged table says AAAC-6 or day15_AAAC-1.
+
+    The bases alone are matched if each side marks all that library's cells alike, and most of them then agree. Two
+    different libraries share only a few percent of their barcodes.
+    """
+    if not wanted.head(1).str.contains(_BASES).all() or not own.head(1).str.contains(_BASES).all():
+        return np.full(len(wanted), -1)
+    table, matrix = (
+        pd.DataFrame(
+            {
+                "library": library,
+                "mark": names.str.replace(_BASES, "", regex=True),
+                "bases": library + names.str.replace(f"^.*?({_BASES}).*$", r"\1", regex=True),
+            }
+        )
+        for names, library in ((wanted, scope), (own, own_scope))
+    )
+    cells = _lookup(table["bases"], matrix["bases"])
+    table["found"] = table["bases"].where(cells >= 0)
+    ours, theirs = (side.groupby("library").nunique() for side in (table, matrix))
+    theirs = theirs.reindex(ours.index)
+    same = (
+        (ours["mark"] == 1) & (theirs["mark"] == 1) & (2 * ours["found"] > np.minimum(ours["bases"], theirs["bases"]))
+    )
+    return np.where(table["library"].isin(ours.index[same]), cells, -1)
 
 
 def _refuse_renumbered(table: Table, unmatched: pd.Series, own: pd.Series) -> None:

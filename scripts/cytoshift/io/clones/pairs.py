@@ -1,5 +1,6 @@
 """Tables that name clones and genes: pairs, alterations and dispersions."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from cytoshift.io.clones.assignments import Assignments
 from cytoshift.io.clones.genes import GENE_HEADERS, match_genes
 from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.tables.table import ROW_NAMES, Table
+
+log = logging.getLogger(__name__)
 
 CLONE_HEADERS = ("clone", "grna_group", "grna_id", "grna_target", "target", "guide", "grna", "sgrna", "guide_id")
 ALTERATION_HEADERS = ("alteration", "target", "grna_target", "grna_group", "target_gene", "target_gene_name", "gene")
@@ -98,6 +101,12 @@ def read_alterations(table: Table, clones: Assignments, options: PairOptions) ->
     return carriers[clone >= 0].drop_duplicates().sort_values(["alteration", "clone"], ignore_index=True)
 
 
+def unused_rows(table: Table, carriers: pd.DataFrame) -> list[str]:
+    """A note on the rows that `read_alterations` left out, if there are any."""
+    unused = len(table.frame) - len(carriers)
+    return [f"{table.source}: {unused:,} rows were left out: repeats, empty, or of an unknown clone."] if unused else []
+
+
 def read_theta(table: Table, matrix: Matrix, gene_column: str) -> np.ndarray:
     """Theta for each of the matrix's genes; NaN for those that the table lacks or leaves empty."""
     column, values = (
@@ -110,6 +119,11 @@ def read_theta(table: Table, matrix: Matrix, gene_column: str) -> np.ndarray:
     given[table.frame[values].str.lower().eq("inf").to_numpy(bool)] = 1e8
     table.refuse(~(given > 0), values, "but theta is a positive number.")
     gene = match_genes(table, column, matrix.genes, matrix.source)
+    if len(unknown := table.frame[column][gene < 0]):
+        log.warning(
+            f"{table.source}: {len(unknown):,} genes are not in the matrix, such as {examples(unknown, 3)}. Their "
+            "theta is not used."
+        )
     theta = np.full(matrix.shape[1], np.nan)
     theta[gene[gene >= 0]] = np.minimum(given[gene >= 0], 1e8)
     return theta

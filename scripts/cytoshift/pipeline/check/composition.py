@@ -11,10 +11,10 @@ from cytoshift.config.simulation import require_types
 from cytoshift.errors import examples
 from cytoshift.io.composition.samples import read_samples
 from cytoshift.pipeline.check.estimate import Checked, composition_cost
+from cytoshift.report.findings.comparisons import Comparison
 
 
 def check_composition(config: Config, name: str, analysis: Analysis) -> Checked:
-
     study, notes = build_study(read_samples(analysis, analysis.columns), analysis, analysis.baseline)
     design, counts = study.design, study.counts
     if config.power and config.power.composition and config.pilot == name:
@@ -26,10 +26,7 @@ def check_composition(config: Config, name: str, analysis: Analysis) -> Checked:
         f"Will fit {analysis.formula} with the {analysis.model} model, in {analysis.chains} chains.",
     ]
     for contrast in build_contrasts(design, analysis):
-        labels = contrast.labels(design)
-        line = "Will test {term}: {level} against {baseline}".format(**labels)
-        if labels["within"]:
-            line += f", within {labels['within']}"
+        line = Comparison(**contrast.labels(design)).planned
         if not has_replicates(design, contrast.row(design)):
             line += ", but a group has no replicate, so nothing can be called"
         lines.append(f"{line}.")

@@ -10,6 +10,7 @@ from cytoshift.errors import examples
 from cytoshift.fates.files import read_expansion_files, read_fate_files
 from cytoshift.pipeline.check.estimate import Checked, Cost, cell_table_cost
 from cytoshift.pipeline.inputs import input_files
+from cytoshift.report.findings.comparisons import Comparison
 
 
 def check_table_calling(job: TableCallingJob, read_counts: bool, calls: Path) -> tuple[Checked, bool]:
@@ -46,9 +47,6 @@ def check_expansion(expansion: Expansion, config: Config, calls: Path) -> Checke
         f"Expansion: {len(sizes.names):,} clones in {len(sizes.samples):,} samples, and "
         f"{sizes.without_clone.sum():,} cells in no clone."
     ]
-    for contrast in sizes.contrasts:
-        labels = contrast.labels(sizes.design)
-        within = f", within {labels['within']}" if labels["within"] else ""
-        lines.append(f"  Will test {labels['term']}: {labels['level']} against {labels['baseline']}{within}.")
+    lines += [f"  {Comparison(**contrast.labels(sizes.design)).planned}." for contrast in sizes.contrasts]
     lines += [f"  {note}" for note in sizes.notes]
     return Checked(lines, cell_table_cost(int(sizes.counts.sum())))

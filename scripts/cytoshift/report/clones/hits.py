@@ -34,8 +34,8 @@ def hit_overviews(result: CloneResult, hits: MainHits) -> Iterator[Chart]:
     names = pd.DataFrame({"name": hits.table[hits.unit], "gene": hits.table.get("symbol", hits.table[hits.gene])})
     table = names.astype(str).assign(lfc=hits.table["lfc"], p_adjusted=hits.table[hits.column])
     cut = f" Only the {len(table):,} strongest of the {hits.found:,} hits are used." if len(table) < hits.found else ""
-    if hits.of_alterations and len(result.hits_by_alteration):
-        yield _bars(result.hits_by_alteration.set_index("alteration"), noun, "")
+    if hits.of_alterations and len(counts := hits.by_alteration(result)):
+        yield _bars(counts.set_index("alteration"), noun, "")
     else:
         directions = pd.DataFrame({"down": table["lfc"] < 0, "up": table["lfc"] >= 0})
         yield _bars(directions.groupby(table["name"]).sum(), noun, cut)

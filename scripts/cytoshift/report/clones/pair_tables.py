@@ -26,11 +26,15 @@ class PairTable(NamedTuple):
     labels: Sequence[str]  # the columns that a reader may search
 
 
-def pair_tables(result: CloneResult, types: TypeResult | None, hits: list[PairCells]) -> list[PairTable]:
+def pair_tables(
+    result: CloneResult, types: TypeResult | None, hits: list[PairCells], stricter: bool = False
+) -> list[PairTable]:
+    """`stricter` says that the summary goes by the p-values among clones, which are then shown."""
+    shown = [*SHOWN, "p_adjusted_between"] if stricter else list(SHOWN)
     found = []
     if result.facts["alterations"]:
-        found.append(_alterations(result, [hit for hit in hits if hit.of_alteration]))
-    found.append(_pairs(result, [hit for hit in hits if not hit.of_alteration]))
+        found.append(_alterations(result, [hit for hit in hits if hit.of_alteration], shown))
+    found.append(_pairs(result, [hit for hit in hits if not hit.of_alteration], shown))
     if types:
         found.append(_by_type(result, types))
     return found
@@ -62,7 +66,7 @@ def _filled(own: PairTable, path: Path, room: int) -> Table:
     return replace(table, rows=rows, caption=caption, lacks=lacks, remarks=found.remarks, sorted_by="pvalue")
 
 
-def _pairs(result: CloneResult, hits: list[PairCells]) -> PairTable:
+def _pairs(result: CloneResult, hits: list[PairCells], shown: list[str]) -> PairTable:
     facts, noun, labels = result.facts, WORDS[result.facts["kind"]].clone, pair_names(result)
     among_clones = facts["kind"] == "clones" and facts["calls"]["between_tested"]
     table = Table(
@@ -72,14 +76,14 @@ def _pairs(result: CloneResult, hits: list[PairCells]) -> PairTable:
         result.top,
         worded_columns(declared.PAIRS, result),
         names=labels[:2],
-        shown=[*SHOWN, "p_adjusted_between"] if among_clones else SHOWN,
+        shown=[*SHOWN, "p_adjusted_between"] if among_clones else shown,
         folds=FOLDS,
         row_chart=row_chart(hits, noun),
     )
     return PairTable(table, declared.PAIRS, labels)
 
 
-def _alterations(result: CloneResult, hits: list[PairCells]) -> PairTable:
+def _alterations(result: CloneResult, hits: list[PairCells], shown: list[str]) -> PairTable:
     kind, labels = result.facts["kind"], ["alteration", *gene_names(result.alterations.columns)]
     if kind == "guides":
         title, how = "Look up a gene or a target", "The cells of each target's guides are pooled."
@@ -92,7 +96,7 @@ def _alterations(result: CloneResult, hits: list[PairCells]) -> PairTable:
         result.alterations,
         worded_columns(declared.ALTERATIONS, result),
         names=labels[:2],
-        shown=[*SHOWN, "n_clones", "guides_agreeing", "rests_on_one"] if kind == "guides" else [*SHOWN, "n_clones"],
+        shown=[*shown, "n_clones", "guides_agreeing", "rests_on_one"] if kind == "guides" else [*SHOWN, "n_clones"],
         folds=FOLDS,
         row_chart=row_chart(hits, WORDS[kind].alteration),
     )

@@ -18,7 +18,7 @@ from cytoshift.results.clones import WORDS, CloneResult, NullChecks, TypeResult,
 from cytoshift.results.tables import STATUS, Column
 
 _AGAINST_CELLS = (
-    "Here, significant means that the clone differs from the other cells, which inheritance alone can cause. The "
+    "Here, significant means a difference from the cells compared with, which inheritance alone can cause. The "
     "summary asks for more, and goes by the adjusted p-value among clones."
 )
 _EXPLAINED = {
@@ -36,12 +36,15 @@ def clone_parts(
     """`folders` hold the analysis's whole tables. Without them, only the strongest pairs can be looked up."""
     facts, words, hits = result.facts, WORDS[result.facts["kind"]], main_hits(result, nulls)
     with_cells = cells.cells_by_pair(result.hit_cells, result.hit_model)
-    sources = pair_tables(result, types, with_cells)
+    sources = pair_tables(result, types, with_cells, hits.column == "p_adjusted_between")
     tables = {own.name: own for own in (filled(sources, folders) if folders else [own.table for own in sources])}
     leading = [*hit_overviews(result, hits), *cells.top_hits(with_cells, words)]
     of_pairs: list[Chart | Table] = [tables["pairs"], *changes.pair_figures(result)]
     if hits.column == "p_adjusted_between":
-        of_pairs = [replace(item, caption=f"{item.caption} {_AGAINST_CELLS}") for item in of_pairs]
+        caution = worded(_AGAINST_CELLS, facts["kind"])
+        of_pairs = [replace(item, caption=f"{item.caption} {caution}") for item in of_pairs]
+        if hits.of_alterations:
+            tables["alterations"] = replace(own := tables["alterations"], caption=f"{own.caption} {caution}")
 
     if hits.of_alterations:
         parts = [Part(f"By {words.alteration}", [tables["alterations"], *leading]), Part(f"By {words.clone}", of_pairs)]

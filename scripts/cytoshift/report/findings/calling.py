@@ -54,7 +54,13 @@ def _clone_findings(calling: CallingResult) -> list[str]:
 
 def _alarms(calling: CallingResult, tag: str) -> list[str]:
     alarms, libraries = [], calling.libraries
-    if unusable := libraries["library"][libraries["status"] == declared.NO_SIGNAL].tolist():
+    no_counts = libraries["stray_share"].isna()
+    if empty := libraries["library"][no_counts].tolist():
+        alarms.append(
+            f"{len(empty):,} of {len(libraries):,} libraries ({listing(empty)}) had no {tag} counts at all, so their "
+            f"cells were given no {tag}. Give their counts too, or leave their cells out."
+        )
+    if unusable := libraries["library"][(libraries["status"] == declared.NO_SIGNAL) & ~no_counts].tolist():
         alarms.append(
             f"In {len(unusable):,} of {len(libraries):,} libraries ({listing(unusable)}), no {tag} counts stood out "
             f"from the stray ones, so their cells were given no {tag}. Check their capture, or leave them out."

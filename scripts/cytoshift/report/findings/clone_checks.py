@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cytoshift.report.findings.words import counted, percent
+from cytoshift.report.findings.words import counted, listing, p_in_words, percent, status_in_words
 from cytoshift.results.clones import RANDOM_SETS, SHUFFLED, SIMULATED, WORDS, CloneResult, MainHits, NullChecks, worded
 
 _CHECKS = {
@@ -11,30 +11,45 @@ _CHECKS = {
     RANDOM_SETS: "random sets of cells",
 }
 _OF_CONTROLS = "control clones tested like the others"
+_GUIDES_DIFFER = (
+    "That happens when each guide's cells descend from a few infected cells, or when a batch is missing from "
+    "covariates. "
+)
 
 
 def alarms(result: CloneResult, nulls: NullChecks, hits: MainHits) -> list[str]:
     facts, said = result.facts, []
     for _, row in nulls.verdicts[nulls.verdicts["verdict"] == "inflated"].iterrows():
-        if row["check"] not in (SIMULATED, RANDOM_SETS):
-            said.append(
-                f"Clones differ from each other in many genes, whatever their alteration: {_figure(row)}. "
-                + _consequence(result, hits, row)
-            )
-        else:
+        if row["check"] in (SIMULATED, RANDOM_SETS):
             advice = "Use test: calibrated." if facts["test"] == "decal" else "Confirm a hit before relying on it."
-            said.append(
-                f"Some hits may be false, as the test finds too much where nothing changed: {_figure(row)}. {advice}"
-            )
-    return [worded(text, facts["kind"]) for text in said]
+            text = f"Some hits may be false, as the test finds too much where nothing changed: {_figure(row)}. {advice}"
+        else:
+            text = f"Clones differ from each other in many genes, whatever their alteration: {_figure(row)}. "
+            text += _GUIDES_DIFFER if facts["kind"] == "guides" else ""
+            text += _consequence(result, hits, row)
+        said.append(worded(text, facts["kind"]) + _clearest_control(nulls, row))
+    return said
+
+
+def _clearest_control(nulls: NullChecks, row: pd.Series) -> str:
+    if row["check"] in _CHECKS or not row["discoveries"]:
+        return ""
+    pairs = nulls.pairs[nulls.pairs.iloc[:, 0] == row["check"]]
+    pair = pairs.iloc[pairs["pvalue"].argmin()]
+    return (
+        f" Among the controls, {pair.iloc[1]} stands out most, in {pair.get('symbol', pair.iloc[2])} "
+        f"(p = {p_in_words(pair['pvalue'])}). It may have an effect of its own."
+    )
 
 
 def _consequence(result: CloneResult, hits: MainHits, row: pd.Series) -> str:
     if result.facts["kind"] == "guides":
-        said = "Weak hits may therefore be false, so rely on those that several guides show."
-        if result.facts["batches"] > 1:
-            return f"{said} Batches are allowed for already; a control guide may have effects of its own."
-        return f"{said} Give any batch or replicate under covariates."
+        if hits.column == "p_adjusted_between":
+            return "So a change counts as significant only if it stands out from those differences too."
+        return (
+            "There are too few control guides to allow for it. Weak hits may therefore be false, so rely on those "
+            "that several guides show."
+        )
     if hits.of_alterations:
         return "The test of alterations allows for that, as clones are its replicates. Hits of single clones do not."
     if hits.column != "p_adjusted_between":
@@ -70,10 +85,8 @@ def checks(result: CloneResult, nulls: NullChecks, hits: MainHits) -> list[str]:
 
     if tally := facts["positives"]:
         found = int((result.positives[hits.column] < facts["fdr"]).sum())
-        untested = (
-            f" {tally['listed'] - tally['tested']:,} could not be tested." if tally["tested"] < tally["listed"] else ""
-        )
-        said.append(f"{found:,} of {counted(tally['listed'], 'positive control')} reached significance.{untested}")
+        listed = counted(tally["listed"], "positive control")
+        said.append(f"{found:,} of {listed} reached significance.{_untested(result.positives)}")
     if truth := facts["evaluation"]:
         found, missed, wrong = (
             int(truth[name] or 0) for name in ("true_positives", "false_negatives", "false_positives")
@@ -84,3 +97,11 @@ def checks(result: CloneResult, nulls: NullChecks, hits: MainHits) -> list[str]:
             f"with {counted(wrong, 'false hit')}."
         )
     return said
+
+
+def _untested(positives: pd.DataFrame) -> str:
+    statuses = positives["status"][positives["pvalue"].isna()].astype(str).unique()
+    if not len(statuses):
+        return ""
+    reasons = listing([status_in_words(status) for status in statuses])
+    return f" {positives['pvalue'].isna().sum():,} could not be tested ({reasons})."

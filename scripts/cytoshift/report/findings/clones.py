@@ -71,13 +71,22 @@ def _conclusion(result: CloneResult, hits: MainHits) -> list[str]:
     by_alteration, by_cell = hits.of_alterations, calls["down"] + calls["up"]
     tested = counted(hits.tested, f"{words.alteration if by_alteration else words.clone} and gene pair")
     where = f" They are in {hits.file}, with {hits.column} below {facts['fdr']:g}." if hits.found else ""
+    stricter, found = hits.column == "p_adjusted_between", f"{hits.found:,}" if hits.found else "None"
+    if by_alteration and stricter:
+        assert facts["alterations"]
+        return [
+            f"With each target's guides pooled, {found.lower()} of {tested} changed by significantly more than the "
+            f"control guides differ.{where}",
+            f"Without that demand there would be {facts['alterations']['found']:,}. Confirm any of the others before "
+            "you report it.",
+            *_by_alteration(result, hits),
+        ]
     if by_alteration:
         how = "With each target's guides pooled" if facts["kind"] == "guides" else "With clones as the replicates"
-        return [f"{how}, {hits.found:,} of {tested} changed significantly.{where}", *_by_alteration(result)]
-    if hits.column == "p_adjusted_between":
-        found = f"{hits.found:,}" if hits.found else "None"
+        return [f"{how}, {hits.found:,} of {tested} changed significantly.{where}", *_by_alteration(result, hits)]
+    if stricter:
         return [
-            f"{found} of {tested} changed by significantly more than clones usually differ.{where}",
+            f"{found} of {tested} changed by significantly more than {words.clone}s usually differ.{where}",
             f"Against the other cells alone, {by_cell:,} did, which inherited differences are enough to cause.",
         ]
     directions = f": {calls['down']:,} lower and {calls['up']:,} higher" if hits.found else ""
@@ -91,8 +100,8 @@ def _conclusion(result: CloneResult, hits: MainHits) -> list[str]:
     return said
 
 
-def _by_alteration(result: CloneResult) -> list[str]:
-    table, noun = result.hits_by_alteration, WORDS[result.facts["kind"]].alteration
+def _by_alteration(result: CloneResult, hits: MainHits) -> list[str]:
+    table, noun = hits.by_alteration(result), WORDS[result.facts["kind"]].alteration
     genes = table["down"] + table["up"]
     if not genes.any():
         return []
@@ -110,7 +119,8 @@ def _strongest(hits: MainHits, result: CloneResult) -> pd.DataFrame:
     """The hits that may be shown, each with its `name` and `gene_name`."""
     table = hits.table
     if hits.column == "p_adjusted_between" and not hits.found:
-        table = result.top[result.top["significant"]].head(_CANDIDATES)
+        table = result.alterations if hits.of_alterations else result.top
+        table = table[table["significant"]].head(_CANDIDATES)
     rows = table[[name for name in table if name.startswith(("lfc", "p_adjusted")) or name in _USED]]
     rows = rows.assign(name=table[hits.unit].astype(str), gene_name=table.get("symbol", table[hits.gene]).astype(str))
     if not hits.of_alterations:
@@ -161,7 +171,7 @@ def _finding(row: pd.Series, facts: CloneFacts, hits: MainHits) -> Finding:
     bounds = row["lfc"], row["lfc_lower"], row["lfc_upper"]
     adjusted = row[hits.column]
     if adjusted >= facts["fdr"]:
-        notes.append("it differs from the other cells, but clones often differ this much")
+        notes.append(f"it differs from the {others}, but {facts['kind']} often differ this much")
     comparison = f"{where} than in {others}"
     return Finding(row["gene_name"], comparison, *bounds, adjusted, adjusted < facts["fdr"], "; ".join(notes))
 

@@ -23,6 +23,15 @@ class Comparison(NamedTuple):
         return self._worded("in {} than in {}")
 
     @property
+    def planned(self) -> str:
+        """For the check of a config."""
+        if self.is_slope:
+            line = f"Will test {self.term}: a steady trend, {self.level}"
+        else:
+            line = f"Will test {self.term}: {self.level} against {self.baseline}"
+        return f"{line}, within {self.within}" if self.within else line
+
+    @property
     def heading(self) -> str:
         words = self._worded("in {} compared with {}")
         return words[0].upper() + words[1:]

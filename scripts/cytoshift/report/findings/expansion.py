@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 HEADING = "Clones that grew or shrank"
 _ROWS = 30
+_NAMED_COMPARISONS = 3
 
 
 def comparisons(result: ExpansionAnalysis) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -40,16 +41,19 @@ def expansion_answer(result: ExpansionAnalysis) -> Answer:
     ]
     if unassigned := diversity["cells_without_clone"].sum():
         study.append(f"Without a clone, and left out: {counted(unassigned, 'cell')}.")
-    findings, rows = [], []
+    findings, rows, unchanged = [], [], []
     for (comparison, table), typical in zip(comparisons(result), facts["typical_changes"], strict=True):
-        findings.append(" ".join([_verdict(comparison, table), *_of_shares(table, typical)]))
+        if (table["status"] == "tested").any() and not table["significant"].any():
+            unchanged.append(comparison)
+        else:
+            findings.append(" ".join([_verdict(comparison, table), *_of_shares(table, typical)]))
         rows += [
             _row(comparison, row) for row in table[table["significant"]].nsmallest(_ROWS, "pvalue").to_dict("records")
         ]
     return Answer(
         HEADING,
         alarms=_alarms(result),
-        findings=findings + _of_diversity(result),
+        findings=findings + _nothing_found(unchanged) + _of_diversity(result),
         checks=checks_in_words(result.null_checks),
         limits=_limits(result),
         study=[*study, threshold_in_words(facts["fdr"])],
@@ -62,12 +66,19 @@ def _verdict(comparison: str, table: pd.DataFrame) -> str:
     if not tested:
         return f"No clone could be tested {comparison.replace(' than ', ' against ')}: {table['status'].mode()[0]}."
     change = table["log2_fold_change"][table["significant"]]
-    if change.empty:
-        return f"None of {counted(tested, 'tested clone')} is clearly larger or smaller {comparison}."
     return (
         f"Of {counted(tested, 'tested clone')}, {(change > 0).sum():,} came out larger and {(change < 0).sum():,} "
         f"smaller {comparison}."
     )
+
+
+def _nothing_found(comparisons: list[str]) -> list[str]:
+    if not comparisons:
+        return []
+    which = ", or ".join(comparisons[:_NAMED_COMPARISONS])
+    if more := len(comparisons[_NAMED_COMPARISONS:]):
+        which += f", or in {counted(more, 'more comparison')}"
+    return [f"No clone is clearly larger or smaller {which}."]
 
 
 def _of_shares(table: pd.DataFrame, typical: float | None) -> list[str]:
@@ -133,6 +144,12 @@ def _limits(result: ExpansionAnalysis) -> list[str]:
                 f"{name} is taken as a number, so the test is of a steady trend, and misses a clone that rises and "
                 f"falls. To compare its values one by one, set categorical: [{name}]."
             )
+            if result.samples[name].is_unique:
+                limits.append(
+                    f"Each value of {name} has one sample, so a trend is judged against the scatter around it. If "
+                    "these are one culture followed over time, chance drift makes trends too, which a repeat of the "
+                    "experiment would not show."
+                )
     if len(shallow := diversity["sample"][diversity["clones_at_depth"].isna()]):
         limits.append(f"Too few cells to compare their diversity: the samples {listing(list(shallow))}.")
     return limits + [note for note in facts["notes"] if note not in facts["warnings"]]
