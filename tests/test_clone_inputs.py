@@ -5,13 +5,15 @@ import pandas as pd
 import pytest
 from helpers import write_tenx
 
-from cytoshift import UserError, pairs_by_position
+from cytoshift import UserError, call_clones, pairs_by_position
 from cytoshift.clones.design.inputs import read_clone_files
 from cytoshift.config.clones import Clones
+from cytoshift.config.run import Config
 from cytoshift.io.clones.barcodes import match_cells
 from cytoshift.io.clones.libraries import ListedCells
 from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.io.tables.read_table import read_table
+from cytoshift.pipeline.check import check_config
 
 BARCODES = ["AAA-1", "CCC-1", "GGG-1", "TTT-1"]
 GENES, SYMBOLS = ["ENSG1", "ENSG2", "ENSG3", "ENSG4"], ["NA", "MARCH1", "TWIN", "TWIN"]
@@ -179,3 +181,38 @@ def test_barcodes_that_another_library_shares_by_chance_are_not_matched(here):
     table = "cell,clone\n" + "".join(f"{bases}-2,k\n" for bases in [own[0], *other])
     with pytest.raises(UserError, match="most barcodes are not in"):
         load([[f"{bases}-1" for bases in own]], assignments=table)
+
+
+def _check(**keys):
+    load(**keys)  # which writes the files
+    keys = {key: f"{key}.txt" if "\n" in value else value for key, value in keys.items()}
+    return check_config(Config.parse({"clones": {"matrix": "lib0", "pairs": "all"} | keys}, "config"))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"assignments": LONG, "cell_column": "cel"},
+        {"assignments": LONG, "pairs": "clone,gene\nk,ENSG1\n", "gene_column": "gen"},
+        {"assignments": "cell,feature_call\nAAA-1,k\nCCC-1,k\n", "clone_column": "feature_cal"},
+    ],
+)
+def test_a_named_column_that_no_table_has_is_refused(here, keys):
+    with pytest.raises(UserError, match=r"there is no column .* Did you mean"):
+        _check(**keys)
+
+
+def test_a_named_column_need_be_in_only_one_table(here):
+    cells = "name,batch\n" + "".join(f"{barcode},a\n" for barcode in BARCODES)
+    assert "2 clones" in _check(assignments=LONG, cells=cells, cell_column="name")[0]
+
+
+def test_genes_of_a_theta_table_that_the_matrix_lacks_are_reported(here, caplog):
+    _check(assignments=LONG, theta="gene,theta\nENSG1,2\nENSG2,3\nENSG9,4\n")
+    assert "1 genes are not in the matrix, such as 'ENSG9'" in caplog.text
+
+
+@pytest.mark.parametrize("key", ["cell_column", "barcode_column", "umi_column"])
+def test_a_mistyped_column_of_raw_barcodes_is_refused(key):
+    with pytest.raises(UserError, match=f"there is no column 'typo'.*change {key}"):
+        call_clones(pd.DataFrame({"cell": ["a", "b"], "barcode": "ACGTACGT", "umis": 9}), **{key: "typo"})

@@ -6,7 +6,7 @@ import os
 import types
 import typing
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -69,6 +69,10 @@ class Section(BaseModel):
     def changed(self, *keys: str) -> list[str]:
         """Those of the keys that differ from their defaults."""
         return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
+    def usual(self, key: str, headers: Sequence[str]) -> Sequence[str]:
+        """The headers that may stand in for a key's column: none, once the user has named it."""
+        return () if self.changed(key) else headers
 
     def only(self, kind: type["Section"]) -> dict[str, Any]:
         """The values of those keys that belong to `kind`."""

@@ -51,7 +51,9 @@ def needed_columns(options: CloneCellOptions, wanted: Sequence[str]) -> Callable
     return lambda header: is_chosen(header, names) or names_individuals(header)
 
 
-def read_cell_files(paths: Sequence[Path], options: CloneCellOptions, wanted: Sequence[str], sample: str) -> Table:
+def read_cell_files(
+    paths: Sequence[Path], options: CloneCellOptions, wanted: Sequence[str], sample: str | None
+) -> Table:
     """Of several files, each that lacks the column `sample` is one sample."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise UserError(f"cells: a file is listed twice among {examples(paths)}. List each once.")
@@ -61,9 +63,9 @@ def read_cell_files(paths: Sequence[Path], options: CloneCellOptions, wanted: Se
     frames = []
     for table, own_name in zip(tables, distinguishing_names(paths), strict=True):
         spelling = {header: tables[0].find(header) or header for header in table.frame}
-        frame = (
-            table.frame if table.find(sample) else table.frame.assign(**{tables[0].find(sample) or sample: own_name})
-        )
+        frame = table.frame
+        if sample and not table.find(sample):
+            frame = frame.assign(**{tables[0].find(sample) or sample: own_name})
         frames.append(frame.rename(columns=spelling))
     frame = pd.concat(frames).fillna("").astype(TEXT)
     return replace(tables[0], frame=frame, source=name_of_several([table.source for table in tables]))

@@ -19,6 +19,7 @@ from cytoshift.io.clones.assignments import Assignments
 from cytoshift.io.clones.barcodes import match_cells
 from cytoshift.io.clones.layouts import USUAL_CLONE_HEADERS
 from cytoshift.io.clones.pairs import CLONE_HEADERS
+from cytoshift.io.composition.sample_names import may_go_unheaded
 from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.io.tables.read_table import read_table
 from cytoshift.io.tables.table import Table
@@ -40,8 +41,9 @@ def read_expansion_files(
     section: Expansion, clones: PairsJob | None, called: Path | None = None
 ) -> expansion.CloneSizes:
     wanted = expansion.wanted_columns(section)
-    table = read_cell_files(section.cells, section, wanted, wanted[0])
     samples = read_table(section.samples, wanted) if section.samples else None
+    by_file = wanted[0] if may_go_unheaded(section.table_options, samples) else None
+    table = read_cell_files(section.cells, section, wanted, by_file)
     own_clones = None if section.has_raw_counts else table.find(section.clone_column, *USUAL_CLONE_HEADERS)
     if own_clones and (clones or called):
         sizes = expansion.read_clone_sizes(table, None, samples, section)

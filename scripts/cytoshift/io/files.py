@@ -36,6 +36,11 @@ def is_anndata(path: Path) -> bool:
     return path.suffix.lower() in (".h5ad", ".h5mu", ".zarr")
 
 
+def is_matrix(path: Path) -> bool:
+    """Whether it is counts in a tool's own format, and no table of text."""
+    return path.is_dir() or is_anndata(path) or path.suffix.lower() == ".h5" or ".mtx" in path.name
+
+
 def files_within(path: Path) -> list[Path]:
     """The file itself, or all those of a .zarr, which is a folder."""
     if path.suffix.lower() == ".zarr" and path.is_dir():

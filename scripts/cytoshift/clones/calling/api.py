@@ -56,6 +56,8 @@ def call_clones(umis: Any, whitelist: Iterable[str] | str | Path | None = None, 
         table = Table.from_frame(umis, "umis") if isinstance(umis, pd.DataFrame) else read_table(Path(umis), headers)
         if table.frame.empty:
             raise UserError("umis: it has no rows. Give a row for each cell and barcode.")
+        if options.changed("cell_column"):
+            table.require("cell_column", options.cell_column)
         counts = counts_of_table(table, options.cell_column, options, options.library_column)
         libraries = find_libraries(counts.cells)
     else:

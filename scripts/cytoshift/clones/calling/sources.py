@@ -23,7 +23,7 @@ from cytoshift.io.clones.tag_counts import (
     on_cells,
     read_whitelist,
 )
-from cytoshift.io.files import is_anndata, name_of_several
+from cytoshift.io.files import is_matrix, name_of_several
 from cytoshift.io.matrices.features import GUIDE_CAPTURE
 from cytoshift.io.matrices.matrix import Matrix, open_guide_counts, open_matrix
 from cytoshift.io.tables.read_table import read_cell_table, read_table
@@ -52,7 +52,7 @@ def source_of(matrix: Matrix, settings: CallingJob) -> Source | None:
 
 
 def _holds_clones(matrix: Matrix, settings: CallingJob) -> bool:
-    names = [settings.clone_column, *(() if settings.changed("clone_column") else USUAL_CLONE_HEADERS)]
+    names = [settings.clone_column, *settings.usual("clone_column", USUAL_CLONE_HEADERS)]
     obs, obsm = obs_table(matrix, names), matrix.libraries[0].obsm
     return bool(obs and obs.find(*names)) or bool(obsm and obsm(settings.clone_column) is not None)
 
@@ -125,7 +125,7 @@ def _read_barcodes(cells: Cells, settings: CallingSettings) -> list[TagCounts]:
     given = settings.barcodes or []
     names, parts = _library_names(given, cells), []
     for place, path in enumerate(given.values() if isinstance(given, dict) else given):
-        if path.is_dir() or is_anndata(path) or path.suffix.lower() == ".h5" or ".mtx" in path.name:
+        if is_matrix(path):
             counts = counts_of_matrix(open_guide_counts(MatrixInputs(matrix=[path])))
         else:
             table = read_table(path, barcode_headers(settings.cell_column, settings))

@@ -105,8 +105,7 @@ def read_assignments(
 
 def assignments_in_column(table: Table, options: CloneLabelOptions, library: pd.Series | None = None) -> Assignments:
     """From a table with a row for each cell, in the cells' order. `library` is each row's."""
-    usual = () if options.changed("clone_column") else USUAL_CLONE_HEADERS
-    header = table.require("clone_column", options.clone_column, *usual)
+    header = table.require("clone_column", options.clone_column, *options.usual("clone_column", USUAL_CLONE_HEADERS))
     kept = dict.fromkeys([header, *filter(None, map(table.find, RECEPTOR_HEADERS))])
     frame = table.frame[list(kept)].assign(**{_PLACE: np.arange(len(table.frame))})
     return _from_labels(replace(table, frame=frame), header, library, options, [])

@@ -79,14 +79,16 @@ def find_libraries(cells: Cells) -> Libraries:
 
 def _library_marks(barcodes: pd.Index) -> pd.Series | None:
     """Each way to tell them is first tried on some of the cells, as most ways fit none."""
-    some = pd.Series(barcodes[:: len(barcodes) // _TRIED_CELLS + 1], dtype=TEXT)
+    step = len(barcodes) // _TRIED_CELLS + 1
+    some = pd.Series(barcodes[::step], dtype=TEXT)
+    few = pd.Series(barcodes[:: max(step, _CELLS_PER_LIBRARY // 2)], dtype=TEXT)  # two or more of each library
     ways = [(pattern, "") for pattern in _CELL_PARTS]
     if some.str.contains("[ACGT]{24}").all():
         probe_sets = some.str.replace(_FLEX, r"\1", regex=True).str.replace("[^ACGT]", "", regex=True)
         if probe_sets.nunique() <= _MOST_PROBE_SETS:
             ways.insert(0, (_FLEX, r"\1"))
     for pattern, kept in ways:
-        if some.str.replace(pattern, kept, regex=True).nunique() <= len(some) / 2:
+        if few.str.replace(pattern, kept, regex=True).nunique() <= len(few) / 2:
             marks = pd.Series(barcodes, dtype=TEXT).str.replace(pattern, kept, regex=True)
             if could_be_libraries(marks):
                 return marks

@@ -86,7 +86,7 @@ def counts_of_table(
     others = replace(table, frame=table.frame.iloc[:100, 1:])
     named = others.find(options.barcode_column, options.umi_column, *_BARCODE_HEADERS, *_UMI_HEADERS)
     has_labels = any(others.frame[header].str.contains("[A-Za-z]{3}").all() for header in others.frame.columns[:10])
-    if named or has_labels or others.frame.columns.empty:
+    if named or options.changed("barcode_column", "umi_column") or has_labels or others.frame.columns.empty:
         return _counts_of_long_table(table, cell_column, options, library_column)
     return _counts_of_wide_table(table, cell_column, known_cells)
 
@@ -96,8 +96,10 @@ def _counts_of_long_table(
 ) -> TagCounts:
     """A row for each cell and barcode with its number of UMIs, or a row for each read or UMI with its sequence."""
     cell = table.require("cell_column", cell_column, *_CELL_HEADERS)
-    barcode = table.require("barcode_column", options.barcode_column, *_BARCODE_HEADERS)
-    umi = table.require("umi_column", options.umi_column, *_UMI_HEADERS)
+    barcode = table.require(
+        "barcode_column", options.barcode_column, *options.usual("barcode_column", _BARCODE_HEADERS)
+    )
+    umi = table.require("umi_column", options.umi_column, *options.usual("umi_column", _UMI_HEADERS))
     table.refuse_shared_columns(cell_column=cell, barcode_column=barcode, umi_column=umi)
     table = table.where(~is_missing(table.frame[barcode]))
     if table.frame.empty:

@@ -28,7 +28,8 @@ def needed_columns(options: TableOptions, wanted: Sequence[str]) -> Callable[[st
     return lambda header: is_chosen(header, names) or names_individuals(header)
 
 
-def tally_cell_files(paths: Sequence[Path], options: TableOptions, wanted: Sequence[str]) -> Tally:
+def tally_cell_files(paths: Sequence[Path], by_file: bool, options: TableOptions, wanted: Sequence[str]) -> Tally:
+    """With `by_file`, each of several files that lacks the sample column is one sample."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise UserError(f"composition.cells: a file is listed twice among {examples(paths)}. List each once.")
     expected = [*options.sample_columns, options.cell_type_column, *wanted, *_BARCODE_HEADERS]
@@ -36,7 +37,7 @@ def tally_cell_files(paths: Sequence[Path], options: TableOptions, wanted: Seque
     for path, own_name in zip(paths, distinguishing_names(paths), strict=True):
         with problems.collect():
             table = read_cell_table(path, expected, needed_columns(options, wanted))
-            if len(paths) > 1 and not table.find(options.sample_columns[0]):
+            if by_file and len(paths) > 1 and not table.find(options.sample_columns[0]):
                 table.frame[options.sample_columns[0]] = pd.Series(own_name, table.frame.index, TEXT)
             tallies.append(tally_cells(table, options, wanted))
             if len(paths) > 1:

@@ -81,6 +81,7 @@ def join_samples(
         row, sheet_notes = _rows_in_sheet(read, tables[0], kept, sheet, options)
         notes += sheet_notes
         tables.insert(0, replace(sheet.table, frame=sheet.table.frame.iloc[row]))
+        _refuse_crossed_rows(tables[1].where(kept), tables[0].where(kept))
         in_sheet = passing(of_sheet, lambda name: _column([sheet.table], name).frame[name], len(sheet.names))
         kept &= in_sheet[row]
     if not kept.all() or read.deselected:
@@ -154,6 +155,20 @@ def _rows_in_sheet(
         )
     note = f"{sheet.table.source}: {len(spare)} samples have no counts, and were left out: {examples(spare, 20)}."
     return first[row], [note] if spare else []
+
+
+def _refuse_crossed_rows(beside: Table, sheet: Table) -> None:
+    """R and pandas write row numbers where names would stand, and those join the tables by their order alone."""
+    if not beside.frame[ROW_NAMES].str.fullmatch(r"\d+").all() or ROW_NAMES not in sheet.frame:
+        return
+    for header in sheet.frame.columns.drop(ROW_NAMES):
+        if (own := beside.find(header)) and sheet.frame[header].is_unique:
+            ours, theirs = list(beside.frame[own]), list(sheet.frame[header])
+            if ours != theirs and set(ours) == set(theirs):
+                raise UserError(
+                    f"{beside.source} and {sheet.source} would be joined by their row numbers, but list their "
+                    f"{header!r} in different orders. Set sample_column: {header}."
+                )
 
 
 def _without_empty(counts: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[str]]:

@@ -31,7 +31,7 @@ class Tally:
 
 def long_headers(table: Table, options: TableOptions) -> tuple[list[str], str] | None:
     """The headers of the sample and the cell type, if the table has both."""
-    gate = None if options.changed("cell_type_column") else table.find(*GATE_HEADERS)
+    gate = table.find(*options.usual("cell_type_column", GATE_HEADERS))
     if gate and not table.find(options.cell_type_column) and table.find("count"):
         samples = [table.find(name, *TUBE_HEADERS) for name in options.sample_columns]
         cell_type: str | None = gate
@@ -44,7 +44,7 @@ def long_headers(table: Table, options: TableOptions) -> tuple[list[str], str] |
 
 def tally_long(table: Table, samples: list[str], cell_type: str, options: TableOptions, wanted: Sequence[str]) -> Tally:
     key = "count_column (or, for a row per cell, give it under cells)"
-    count = table.require(key, options.count_column, *(() if options.changed("count_column") else COUNT_HEADERS))
+    count = table.require(key, options.count_column, *options.usual("count_column", COUNT_HEADERS))
     table.refuse_shared_columns(sample_column=samples[0], cell_type_column=cell_type, count_column=count)
     cells = whole_numbers(table, [count])[:, 0]
     if 2 * cells[-1] == cells.sum() and (table.frame[[*samples, cell_type]].iloc[-1] == "").any():

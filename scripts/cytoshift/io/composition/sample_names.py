@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from cytoshift.config.composition_inputs import TableOptions
 from cytoshift.errors import UserError
 from cytoshift.io.tables.table import Table
 
@@ -23,3 +24,9 @@ def name_samples(table: Table, headers: Sequence[str]) -> pd.Series:
             "Rename one of them."
         )
     return names.where(named, "")
+
+
+def may_go_unheaded(options: TableOptions, sheet: Table | None) -> bool:
+    """Whether files' names or row names may stand for the sample column. One that the user named must be somewhere."""
+    name, *others = options.sample_columns
+    return name == "sample" or bool(others) or (sheet is not None and sheet.find(name) is not None)

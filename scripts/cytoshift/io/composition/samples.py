@@ -14,7 +14,7 @@ from cytoshift.io.composition.count_once import counted_once
 from cytoshift.io.composition.counts import CellCounts
 from cytoshift.io.composition.join import SampleData, SampleSheet, join_samples, names_cell_types, sample_sheet
 from cytoshift.io.composition.long_counts import COUNT_HEADERS, GATE_HEADERS, Tally, long_headers, tabulate, tally_long
-from cytoshift.io.composition.sample_names import name_samples
+from cytoshift.io.composition.sample_names import may_go_unheaded, name_samples
 from cytoshift.io.composition.selection import Condition, conditions
 from cytoshift.io.composition.tree import Tree, lineage_columns, with_tree
 from cytoshift.io.composition.wide_counts import from_wide, repeated_columns, without_unlabelled
@@ -38,7 +38,7 @@ def read_samples(inputs: CompositionInputs, wanted: Sequence[str]) -> SampleData
             named = [*inputs.sample_columns, inputs.cell_type_column, inputs.count_column, *GATE_HEADERS]
             counts, remaining = reader.counts(read_table(inputs.counts, [*named, *reader.columns]))
         else:
-            counts, remaining = reader.cells(partial(tally_cell_files, inputs.cells or []))
+            counts, remaining = reader.cells(partial(tally_cell_files, inputs.cells or [], reader.may_go_unheaded))
     problems.raise_any()
     return with_tree(join_samples(counts, sheet, wanted, remaining, inputs), inputs.tree, inputs)
 
@@ -115,6 +115,10 @@ class _CountReader:
         return self.sheet is None or self.sheet.table.find(name) is None
 
     @property
+    def may_go_unheaded(self) -> bool:
+        return may_go_unheaded(self.options, self.sheet.table if self.sheet else None)
+
+    @property
     def columns(self) -> list[str]:
         """Those to look for beside the counts."""
         named = [*self.wanted, *(condition.column for condition in conditions(self.options))]
@@ -179,7 +183,7 @@ class _CountReader:
         listed = set() if self.sheet is None else set(self.sheet.names)
         if cell_type or (first in (ROW_NAMES, table.find(*GATE_HEADERS)) and listed & set(table.frame.columns)):
             return from_wide(table, [cell_type or first], options.ignore_columns, "cell type")
-        unnamed = [_FLOWJO_SAMPLE, ROW_NAMES] if len(options.sample_columns) == 1 else []
+        unnamed = [_FLOWJO_SAMPLE, ROW_NAMES] if len(options.sample_columns) == 1 and self.may_go_unheaded else []
         samples = [table.require("sample_column", name, *unnamed) for name in options.sample_columns]
         repeated = repeated_columns(table, self.sheet.table if self.sheet else None)
         return from_wide(table, samples, [*self.columns, *options.ignore_columns, *repeated], "sample")

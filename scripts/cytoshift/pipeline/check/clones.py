@@ -8,6 +8,7 @@ from cytoshift.clones.design.inputs import count_pairs, read_clone_files, read_g
 from cytoshift.config.calling import CallingJob
 from cytoshift.config.clones import Clones
 from cytoshift.errors import Problems, UserError
+from cytoshift.io.clones.named_columns import require_named_columns
 from cytoshift.io.matrices.matrix import open_matrix
 from cytoshift.pipeline.check.estimate import Checked, Cost, clones_cost
 from cytoshift.pipeline.inputs import input_files
@@ -27,6 +28,8 @@ def check_clones(clones: Clones, read_counts: bool, calls: Path) -> tuple[Checke
             *problems.found,
             *(f"{path}: no such file. Correct the path." for path in sorted(tables) if not path.exists()),
         )
+    with problems.collect():
+        require_named_columns(clones)
     calling = []
     if clones.assignments is None:
         from cytoshift.clones.calling.check import keep_for_check
@@ -35,6 +38,7 @@ def check_clones(clones: Clones, read_counts: bool, calls: Path) -> tuple[Checke
         if source := source_of(matrix, job := CallingJob(**clones.only(CallingJob))):
             if not read_counts and all(path.exists() for path in input_files(clones)):
                 line = f"Clones: {matrix.shape[0]:,} cells, whose guides or clones are yet to be called."
+                problems.raise_any()
                 return Checked([line], Cost(0)), False
             calling = keep_for_check(*call_from_files(matrix, job, source), job, calls)
     with problems.collect():
