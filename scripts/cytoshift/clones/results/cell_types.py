@@ -9,16 +9,18 @@ from cytoshift.clones.design.membership import membership
 from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.plan import Labels
 from cytoshift.clones.design.totals import SetTotals
-from cytoshift.clones.results.gather import adjusted_pvalues, gene_names, named, with_adjusted
-from cytoshift.clones.test.engine import joined, pair_blocks
+from cytoshift.clones.results.gather import gene_names, named, skipped_tests
+from cytoshift.clones.test.engine import pair_blocks
 from cytoshift.clones.test.experiment import Experiment
 from cytoshift.clones.test.shards import alteration_pairs
 from cytoshift.clones.test.statistics import Columns
 from cytoshift.clones.test.status import Status
 from cytoshift.config.clones import Testing
+from cytoshift.multiple_testing import adjust
 from cytoshift.results.clones import ADJUSTED_FOR_TYPE, BY_TYPE, TypeResult
 
-_KEPT = ("n1", "n0", "x1", "x0", "lfc", "lfc_lower", "lfc_upper", "pvalue", "status")
+_KEPT: dict[str, type] = {"clone": np.int32, "gene": np.int32, "n1": np.int64, "n0": np.int64}
+_KEPT |= dict.fromkeys(("x1", "x0", "lfc", "lfc_lower", "lfc_upper", "pvalue"), np.float64)
 _TOP_ROWS = 2000
 _MOST_EXPLAINED = 50_000
 
@@ -31,31 +33,26 @@ def compare_within_types(
     types = labels.cell_types["cell_type"].astype("category").array
     code, names = types.codes.astype(int), [ADJUSTED_FOR_TYPE, *types.categories]
     pairs = _main_pairs(experiment, labels)
-    plain = _tested_pairs(experiment, pairs, options)
-    nothing = {name: values[:0] for name, values in plain.items()}
+    plain = _Rows()
+    plain.test(experiment, pairs, options)
+    found = plain.adjusted(options) < fdr
+    hits = pd.DataFrame({name: values[found] for name, values in plain.columns.items()})
+    del plain
 
-    def tested(level: np.ndarray) -> Columns:
+    rows = _Rows()
+    for level in (code, *(np.where(code == own, 0, -1) for own in range(len(types.categories)))):
         comparison = experiment.comparison.within(experiment.store, level)
-        if comparison is None:
-            return nothing
-        return _tested_pairs(replace(experiment, comparison=comparison), pairs, options)
-
-    adjusted = with_adjusted(tested(code), options)
-    parts = [tested(np.where(code == own, 0, -1)) for own in range(len(types.categories))]
-    within = with_adjusted(joined(parts), options)
-    results = joined([adjusted, within])
-    results["cell_type"] = np.repeat(np.arange(len(names)), [len(part["status"]) for part in (adjusted, *parts)])
-    results = {name: values[results["status"] == Status.TESTED] for name, values in results.items()}
-
-    columns = results | _names(labels, results) | {"significant": results["p_adjusted"] < fdr}
-    columns["cell_type"] = named(names, results["cell_type"])
+        rows.test(replace(experiment, comparison=comparison) if comparison else None, pairs, options)
+    results, across = rows.columns, rows.sizes[0]
+    p_adjusted = np.r_[rows.adjusted(options, slice(1)), rows.adjusted(options, slice(1, None))]
+    columns = results | _names(labels, results) | {"p_adjusted": p_adjusted, "significant": p_adjusted < fdr}
+    columns["cell_type"] = named(names, np.arange(len(names))).repeat(rows.sizes)
     table = pd.DataFrame({name: columns[name] for name in BY_TYPE.columns if name in columns}, copy=False)
 
-    hits = pd.DataFrame(plain)[adjusted_pvalues(plain, options)["p_adjusted"] < fdr]
-    explained = _explained(hits, pd.DataFrame(adjusted))
+    explained = _explained(hits, {name: values[:across] for name, values in results.items()})
     shown = explained.nsmallest(_MOST_EXPLAINED, "pvalue").reset_index(drop=True)
     shown = shown.assign(**_with_their_types(experiment, code, shown, names[1:]), **_names(labels, shown))
-    top = table.nsmallest(_TOP_ROWS, "pvalue")
+    top = table.take(_smallest(results["pvalue"], _TOP_ROWS))
     return table, TypeResult(
         top=top.astype(dict.fromkeys(top.select_dtypes("category"), object)),
         explained=shown.astype(dict.fromkeys(shown.select_dtypes("category"), object)),
@@ -64,8 +61,8 @@ def compare_within_types(
             "untyped_cells": int(((code < 0) & (experiment.layout.position >= 0)).sum()),
             "hits": len(hits),
             "explained": len(explained),
-            "found_adjusted": int((adjusted["p_adjusted"] < fdr).sum()),
-            "found_within": int((within["p_adjusted"] < fdr).sum()),
+            "found_adjusted": int(columns["significant"][:across].sum()),
+            "found_within": int(columns["significant"][across:].sum()),
         },
     )
 
@@ -81,17 +78,47 @@ def _main_pairs(experiment: Experiment, labels: Labels) -> Pairs | None:
     return Pairs(comparison.n_clones + targets.clone, targets.gene)
 
 
-def _tested_pairs(experiment: Experiment, pairs: Pairs | None, options: Testing) -> Columns:
-    """Just the pairs that count in the adjustment, as most clones have no cell of most types."""
-    if pairs is None:
-        present = np.flatnonzero(experiment.sets.sizes >= options.min_n)
-        pairs = Pairs.crossing(present, np.flatnonzero(experiment.comparison.gene_mean > 0))
-    parts = []
-    for block in pair_blocks(experiment, pairs, options):
-        counted = np.isin(block.columns["status"], [Status.TESTED, Status.LOW_X])
-        columns = block.pairs._asdict() | {name: block.columns[name] for name in _KEPT}
-        parts.append({name: values[counted] for name, values in columns.items()})
-    return joined(parts)
+class _Rows:
+    """The tested pairs of one comparison after another. They can be many millions, so each column grows in place."""
+
+    def __init__(self) -> None:
+        self._bytes = {name: bytearray() for name in _KEPT}
+        self.sizes: list[int] = []
+        self._skipped: list[int] = []  # by min_x
+
+    @property
+    def columns(self) -> Columns:
+        return {name: np.frombuffer(self._bytes[name], kind) for name, kind in _KEPT.items()}
+
+    def test(self, experiment: Experiment | None, pairs: Pairs | None, options: Testing) -> None:
+        """`experiment` is None where there are no cells to compare with."""
+        self.sizes.append(0)
+        self._skipped.append(0)
+        if experiment is None:
+            return
+        if pairs is None:  # most clones have no cell of most types
+            present = np.flatnonzero(experiment.sets.sizes >= options.min_n)
+            pairs = Pairs.crossing(present, np.flatnonzero(experiment.comparison.gene_mean > 0))
+        for block in pair_blocks(experiment, pairs, options, between=False):
+            columns = block.pairs._asdict() | block.columns
+            tested = np.flatnonzero(columns["status"] == Status.TESTED)
+            for name, kind in _KEPT.items():
+                self._bytes[name].extend(columns[name][tested].astype(kind, copy=False).data)
+            self.sizes[-1] += len(tested)
+            self._skipped[-1] += skipped_tests(columns["status"], options)
+
+    def adjusted(self, options: Testing, comparisons: slice = slice(None)) -> np.ndarray:
+        """The p-values of some consecutive comparisons, as one family."""
+        first, size = sum(self.sizes[: comparisons.start or 0]), sum(self.sizes[comparisons])
+        return adjust(self.columns["pvalue"][first : first + size], options.adjust, sum(self._skipped[comparisons]))
+
+
+def _smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """Their places, in order. pandas would copy the whole table to find them."""
+    if len(values) <= count:
+        return np.argsort(values, kind="stable")
+    near = np.flatnonzero(values <= np.partition(values, count)[count])
+    return near[np.argsort(values[near], kind="stable")[:count]]
 
 
 def _names(labels: Labels, results: Columns | pd.DataFrame) -> dict[str, pd.Categorical]:
@@ -99,10 +126,12 @@ def _names(labels: Labels, results: Columns | pd.DataFrame) -> dict[str, pd.Cate
     return {"clone": named(labels.set_names, clone)} | gene_names(labels, gene, "gene")
 
 
-def _explained(hits: pd.DataFrame, adjusted: pd.DataFrame) -> pd.DataFrame:
+def _explained(hits: pd.DataFrame, adjusted: Columns) -> pd.DataFrame:
     """The hits of which less than half is left among cells of the same type, on the scale of log fold changes."""
-    within = adjusted[["clone", "gene", "lfc"]].rename(columns={"lfc": "lfc_within"})
-    both = hits[["clone", "gene", "lfc", "pvalue"]].merge(within)
+    place = Pairs(adjusted["clone"], adjusted["gene"]).places(Pairs(hits["clone"].to_numpy(), hits["gene"].to_numpy()))
+    both = hits.loc[place >= 0, ["clone", "gene", "lfc", "pvalue"]].assign(
+        lfc_within=adjusted["lfc"][place[place >= 0]]
+    )
     return both[both["lfc_within"] / both["lfc"] < 0.5]
 
 

@@ -25,10 +25,14 @@ FAMILY = ["status", "pvalue", "pvalue_between"]
 RawResults = Callable[[list[str] | None], Iterable[Columns]]
 
 
+def skipped_tests(status: np.ndarray, options: Testing) -> int:
+    """min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out."""
+    return 0 if options.published else int(np.count_nonzero(status == Status.LOW_X))
+
+
 def adjusted_pvalues(family: Columns, options: Testing) -> Columns:
     """`p_adjusted`, and `p_adjusted_between` where the family has those p-values."""
-    # min_x looks at the outcome, so the pairs that it skips still count. The published test leaves them out.
-    untested = 0 if options.published else int(np.count_nonzero(family["status"] == Status.LOW_X))
+    untested = skipped_tests(family["status"], options)
     names = {"pvalue": "p_adjusted", "pvalue_between": "p_adjusted_between"}
     present = [name for name in names if name in family]
     adjusted = in_parallel(lambda name: adjust(family[name], options.adjust, untested), present)

@@ -45,9 +45,16 @@ def joined(parts: list[Columns]) -> Columns:
 
 
 def pair_blocks(
-    experiment: Experiment, pairs: Pairs | None, options: TestOptions, genes: np.ndarray | None = None
+    experiment: Experiment,
+    pairs: Pairs | None,
+    options: TestOptions,
+    genes: np.ndarray | None = None,
+    between: bool = True,
 ) -> Iterator[Block]:
-    """Results, a few genes at a time, and at least one block. Without `pairs`, every set meets every gene."""
+    """Results, a few genes at a time, and at least one block. Without `pairs`, every set meets every gene.
+
+    `between` is for `pvalue_between`, which takes a fifth of the time.
+    """
     sets = len(experiment.sets.sizes)
     if pairs is not None:
         by_gene = np.argsort(pairs.gene, kind="stable")
@@ -56,7 +63,7 @@ def pair_blocks(
     elif genes is None:
         genes = np.arange(len(experiment.theta))
 
-    tester = _Tester(experiment, options)
+    tester = _Tester(experiment, options, between)
 
     def run(block: np.ndarray) -> Block:
         if pairs is None:
@@ -75,8 +82,8 @@ def usable_clones(experiment: Experiment, options: TestOptions) -> np.ndarray:
 class _Tester:
     """The published test takes `min_mu` and the reference cells as they come."""
 
-    def __init__(self, experiment: Experiment, options: TestOptions) -> None:
-        self.experiment, self.options = experiment, options
+    def __init__(self, experiment: Experiment, options: TestOptions, between: bool) -> None:
+        self.experiment, self.options, self.between = experiment, options, between
         self.usable = usable_clones(experiment, options)
         self.switched_on = SwitchedOn(experiment, options.min_mu)
         self.changed = ChangedClones(experiment.comparison, options.min_n)
@@ -94,7 +101,8 @@ class _Tester:
                 ].items():
                     columns[name][again] = values
             means = means.of_clones(slice(len(self.usable)))
-            columns["pvalue_between"] = self._between(means, local, pairs.clone, columns["pvalue"])
+            if self.between:
+                columns["pvalue_between"] = self._between(means, local, pairs.clone, columns["pvalue"])
         return Block(genes, pairs, rows, columns, means)
 
     def _expressed(self, genes: np.ndarray) -> np.ndarray:
