@@ -15,7 +15,7 @@ from cytoshift.clones.design.strata import lay_out_cells
 from cytoshift.clones.test.dispersion import dispersion_table
 from cytoshift.clones.test.engine import compare_pairs
 from cytoshift.clones.test.experiment import Experiment
-from cytoshift.clones.test.kernels.pairs import fit_null
+from cytoshift.clones.test.kernels.pairs import fit_nulls
 from cytoshift.config.clones import TestOptions
 from cytoshift.io.matrices.h5ad import from_anndata
 from cytoshift.io.matrices.matrix import Matrix
@@ -145,7 +145,7 @@ def permutations(data):
         for size in (2, 5, 12, 30, 150):
             for mean in (0.08, 0.3, 1, 3, 15):
                 gene = np.abs(np.log(table["mu"].clip(1e-9) / mean)).argmin()
-                scores = fit_null(store, gene, table["theta"][gene], layout).scores
+                scores = next(fit_nulls(store, np.array([gene]), table["theta"].to_numpy(), layout)).scores
                 sets = _random_sets(layout, rng.choice(layout.stratum, size, replace=False), rng)
                 sums = scores[sets].sum(1)
                 ranks = np.array([100, 300, 1000, 10_000, 100_000])

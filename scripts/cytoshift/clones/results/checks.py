@@ -14,6 +14,7 @@ from cytoshift.clones.results.gather import pair_names
 from cytoshift.clones.results.verdict import LOOSE, judge, shares_below
 from cytoshift.clones.test.engine import compare_pairs, usable_clones
 from cytoshift.clones.test.experiment import Experiment
+from cytoshift.clones.test.kernels.pairs import fit_nulls
 from cytoshift.clones.test.shards import alteration_pairs, carrier_pairs
 from cytoshift.config.clones import TestOptions
 from cytoshift.io.matrices.entries import Entries
@@ -86,8 +87,8 @@ def _simulated(experiment: Experiment, genes: np.ndarray, rng: np.random.Generat
     cells = np.flatnonzero(position >= 0).astype(np.int32)
 
     def slabs() -> Iterator[Entries]:
-        for gene in genes:
-            mean, theta = experiment.null_fit(gene)[1][position[cells]], experiment.theta[gene]
+        for gene, fit in zip(genes, fit_nulls(store, genes, experiment.theta, experiment.layout), strict=True):
+            mean, theta = fit.means[position[cells]], experiment.theta[gene]
             counts = rng.negative_binomial(theta, theta / (theta + mean)).astype(np.int32)
             yield Entries(cells[counts > 0], np.full(np.count_nonzero(counts), gene, np.int32), counts[counts > 0])
 

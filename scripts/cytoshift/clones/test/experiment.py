@@ -8,7 +8,7 @@ import numpy as np
 from cytoshift.clones.design.comparison import Comparison
 from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.strata import CellLayout
-from cytoshift.clones.test.kernels.pairs import fit_null
+from cytoshift.clones.test.kernels.pairs import fit_nulls
 from cytoshift.clones.test.kernels.tile import in_runs_of_sets
 from cytoshift.io.matrices.store import CountStore
 
@@ -33,5 +33,5 @@ class Experiment:
 
     def null_fit(self, gene: int) -> tuple[np.ndarray, np.ndarray]:
         """A gene's counts and their expected values without any clone, in the layout's order."""
-        fit = fit_null(self.store, gene, self.theta[gene], self.layout)
+        (fit,) = fit_nulls(self.store, np.array([gene]), self.theta, self.layout)
         return fit.counts, fit.means

@@ -1,6 +1,7 @@
 """The loop over tiles of genes and over clones, and the functions through which Python reaches the kernels."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -81,14 +82,17 @@ class NullFit(NamedTuple):
     scores: np.ndarray
 
 
-def fit_null(counts: CountStore, gene: int, theta: float, layout: CellLayout) -> NullFit:
-    words, offsets, (row,) = counts.read(np.array([gene]))
-    tiles, scratch = _empty_tiles(1, clones=0), _scratch(layout)
-    tiles.genes[0, 0], tiles.thetas[0, 0] = row, theta
-    no_clones = Membership(np.zeros(1, np.int64), np.empty(0, np.int32))
-    _fit_tiles(words, offsets, tiles, layout, no_clones, True, scratch, np.empty((0, 0)), np.empty((2, 1, 0, LANES)))
-    own = scratch.tile[:-1, :, 0].astype(float)
-    return NullFit(own[:, COUNT], own[:, MEAN], scratch.scores.of_cell[:, 0].astype(int))
+def fit_nulls(counts: CountStore, genes: np.ndarray, theta: np.ndarray, layout: CellLayout) -> Iterator[NullFit]:
+    """For ascending genes. `theta` is that of all genes."""
+    scratch, no_clones = _scratch(layout), Membership(np.zeros(1, np.int64), np.empty(0, np.int32))
+    for block in counts.blocks(genes, LANES):
+        words, offsets, rows = counts.read(block)
+        tiles, no_fits = _empty_tiles(1, clones=0), (np.empty((0, 0)), np.empty((2, 1, 0, LANES)))
+        tiles.genes[0, : len(block)], tiles.thetas[0, : len(block)] = rows, theta[block]
+        _fit_tiles(words, offsets, tiles, layout, no_clones, True, scratch, *no_fits)
+        for lane in range(len(block)):
+            own = scratch.tile[:-1, :, lane].astype(float)
+            yield NullFit(own[:, COUNT], own[:, MEAN], scratch.scores.of_cell[:, lane].astype(int))
 
 
 def _empty_tiles(number: int, clones: int) -> _Tiles:
