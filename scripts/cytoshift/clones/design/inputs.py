@@ -16,7 +16,15 @@ from cytoshift.io.annotation import genes_near_sites, read_gene_starts, read_sit
 from cytoshift.io.clones.assignments import Assignments, assignment_headers, read_assignments
 from cytoshift.io.clones.cell_covariates import CellCovariates, cell_headers, read_cell_covariates
 from cytoshift.io.clones.genes import GENE_HEADERS, find_genes
-from cytoshift.io.clones.pairs import CLONE_HEADERS, PairList, match_clones, read_alterations, read_pairs, read_theta
+from cytoshift.io.clones.pairs import (
+    CLONE_HEADERS,
+    PairList,
+    match_clones,
+    read_alterations,
+    read_pairs,
+    read_theta,
+    unused_rows,
+)
 from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.tables.read_table import read_cell_table, read_table
 from cytoshift.io.tables.table import Table, is_chosen
@@ -104,8 +112,7 @@ def join_inputs(
             alterations = read_alterations(table, clones, options)
             named = with_targets(clones, alterations)
             headers += list(table.frame.columns)
-            if unused := len(table.frame) - len(alterations):
-                notes.append(f"{table.source}: {unused:,} rows were left out: repeats, empty, or of an unknown clone.")
+            notes += unused_rows(table, alterations)
     with problems.collect():
         if clones:
             controls = control_clones(clones, alterations, options.controls)

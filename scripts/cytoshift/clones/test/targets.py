@@ -1,4 +1,4 @@
-"""The targets of a screen. Cells with a guide are independent, so a target is tested with its guides' cells pooled."""
+"""The targets of a screen. A target is tested with its guides' cells pooled, as if they were independent."""
 
 import numpy as np
 from scipy import special
