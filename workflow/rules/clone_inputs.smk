@@ -42,8 +42,8 @@ rule estimate_dispersions:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=request(1200, per_input_mb=0.06, most=4000),
-        runtime=request(15, per_input_mb=0.002),
+        mem_mb=request(1200, per_input_mb=0.12, most=4000),
+        runtime=request(15, per_input_mb=0.004),
     params:
         cytoshift=RUN.command,
     shell:
@@ -66,7 +66,7 @@ rule list_pairs:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=request(1200, per_input_mb=0.5, most=4000),
+        mem_mb=request(1200, per_input_mb=1, most=4000),
         runtime=request(15),
     params:
         cytoshift=RUN.command,

@@ -20,8 +20,8 @@ rule test_shard:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=request(1200, per_input_mb=0.06, most=4000),
-        runtime=request(20, per_input_mb=0.01),
+        mem_mb=request(1200, per_input_mb=0.12, most=4000),
+        runtime=request(20, per_input_mb=0.02),
     params:
         cytoshift=RUN.command,
     shell:
@@ -74,8 +74,8 @@ rule check_nulls:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=request(1200, per_input_mb=0.06, most=4000),
-        runtime=request(15, per_input_mb=0.002),
+        mem_mb=request(1200, per_input_mb=0.12, most=4000),
+        runtime=request(15, per_input_mb=0.004),
     params:
         cytoshift=RUN.command,
     shell:
@@ -86,6 +86,8 @@ rule check_nulls:
 
 if PLAN.config.clones.by:
     TYPES = RuleFiles(PLAN, "compare_cell_types")
+    # With all pairs, the table has a row for each clone, gene and type, and far outweighs the counts.
+    MEMORY_BY_TYPE = 30 if PLAN.config.clones.pairs == "all" else 1
 
     rule compare_cell_types:
         input:
@@ -103,8 +105,8 @@ if PLAN.config.clones.by:
         conda:
             ENVIRONMENT
         resources:
-            mem_mb=request(2500, per_input_mb=3, most=32000),
-            runtime=request(30, per_input_mb=0.03),
+            mem_mb=request(2000, per_input_mb=MEMORY_BY_TYPE, most=32000),
+            runtime=request(30, per_input_mb=0.06),
         params:
             cytoshift=RUN.command,
         shell:

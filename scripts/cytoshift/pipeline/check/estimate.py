@@ -53,7 +53,7 @@ def clones_cost(cells: int, entries: int, pairs: int, tested_genes: float, shard
         shared_seconds=testing,
         jobs=shards,
         megabytes=3e-4 * cells + 4e-5 * pairs + min(4e-4 * pairs, 200),
-        disk_megabytes=4e-6 * entries + 1.5e-4 * pairs + as_text,
+        disk_megabytes=2.2e-6 * entries + 1.5e-4 * pairs + as_text,
     )
 
 
