@@ -12,7 +12,7 @@ from scipy import sparse
 
 import cytoshift
 from cytoshift.multiple_testing import adjust
-from cytoshift.results.clones import main_hits
+from cytoshift.results.main_hits import main_hits
 from cytoshift.simulate.screen import simulate_screen
 
 

@@ -181,3 +181,14 @@ def test_mistakes_are_named(change, formula, message):
         cytoshift.compare_clone_sizes(
             cytoshift.simulate_clone_sizes(n_clones=9).cells.assign(**change), formula=formula
         )
+
+
+def test_a_trend_has_an_upper_end_unless_all_cells_are_in_the_last_sample():
+    sizes = {f"c{own}": [20] * 6 for own in range(20)} | {"late": [0, 0, 0, 1, 30, 900], "last": [0, 0, 0, 0, 0, 50]}
+    rows = [(name, day) for name, counts in sizes.items() for day, count in enumerate(counts) for _ in range(count)]
+    table = cytoshift.compare_clone_sizes(
+        pd.DataFrame(rows, columns=["clone", "day"]), formula="~ day", sample_column="day"
+    )
+    table = table.set_index("clone")
+    assert table.loc["late", "lower"] < np.log2(30) < table.loc["late", "upper"] < 10
+    assert table.loc["last", "upper"] == np.inf

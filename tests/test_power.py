@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import read_tenx
+from helpers import named_adata, read_tenx
 from scipy import optimize, stats
 
 import cytoshift as api
@@ -140,3 +140,20 @@ def test_the_report_gets_no_parameter_that_data_replaced():
     alone, beside = recorded(power), recorded(power | studies)
     assert "sd" in alone["composition"].keys() - beside["composition"].keys()
     assert "theta" in alone["clones"].keys() - beside["clones"].keys()
+
+
+def test_a_screens_power_is_that_of_the_stricter_test_where_its_control_guides_differ():
+    rng = np.random.default_rng(0)
+    names = [f"T{target}_{guide}" for target in range(20) for guide in range(3)] + [f"NT{own}" for own in range(30)]
+    real = rng.random((20, 200)) < 0.08
+    level = np.exp(rng.normal(0, 0.07, (len(names), 200)))
+    level[:60] *= np.repeat(np.where(real, 2**-0.3, 1), 3, axis=0)
+    adata = named_adata(rng.poisson(8 * np.repeat(level, 60, axis=0)), depth=1, clone=np.repeat(names, 60))
+    targets = pd.DataFrame({"guide": names[:60], "target": [name[:-2] for name in names[:60]]})
+    study = {"alterations": targets, "controls": "NT*", "depth_column": "depth"}
+    table = api.analyse_clones(adata, **study).alterations
+    table = table[real[table["alteration"].str[1:].astype(int), table["gene"].str[1:].astype(int)]]
+    found = (table["p_adjusted_between"] < 0.05).mean()
+    assert table["significant"].mean() > found + 0.15
+    power = api.clone_power(adata, study=study, lfc=-0.3, relative_depths=1)
+    assert power.tables["clones_needed"]["power_now"][0] == pytest.approx(found, abs=0.1)

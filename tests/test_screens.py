@@ -162,3 +162,12 @@ def test_the_summary_names_guides_that_have_no_target(small):
     analysis = analyse_clones(*small, "all", controls="NT*", **KEYS | {"alterations": TARGETS[:4]})
     limits = clones_answer(analysis.summary, analysis.checks).limits
     assert any("1 of the guides" in text and "'b2'" in text for text in limits)
+
+
+def test_single_guides_are_judged_among_guides_where_the_controls_differ(founded):
+    adata, guides, keys = founded
+    analysis = analyse_clones(adata, guides, "all", kind="guides", **keys | {"alterations": None})
+    answer = clones_answer(analysis.summary, analysis.checks)
+    assert "by significantly more than guides usually differ" in answer.findings[0]
+    assert analysis.results["significant"].sum() > 100
+    assert 3 <= len(answer.rows) <= 8 and sum("T0_" in row.comparison for row in answer.rows) >= len(answer.rows) - 1

@@ -14,7 +14,7 @@ from cytoshift.report.fates.expansion import expansion_section
 from cytoshift.report.findings.clones import HEADINGS
 from cytoshift.report.power.section import power_methods, power_part
 from cytoshift.report.section import Section
-from cytoshift.results.clones import main_hits
+from cytoshift.results.main_hits import main_hits
 from cytoshift.results.run import RunResults
 
 

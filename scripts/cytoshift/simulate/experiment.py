@@ -12,7 +12,8 @@ from cytoshift.errors import UserError
 from cytoshift.io.clones.pairs import EXPECTED
 from cytoshift.seeds import generator
 from cytoshift.simulate.counts import CountModel
-from cytoshift.simulate.template import Template, numbered
+from cytoshift.simulate.names import numbered
+from cytoshift.simulate.template import Template
 
 
 def draw_clones(batch: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> sparse.csr_array:

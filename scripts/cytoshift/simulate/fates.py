@@ -11,6 +11,7 @@ from cytoshift import limits
 from cytoshift.config.fate_simulation import ExpansionParameters, FateParameters
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.seeds import generator
+from cytoshift.simulate.names import plainly_numbered
 
 _LOG_DEPTH_SD = 0.3
 
@@ -30,7 +31,7 @@ def simulate_fates(seed: int = 1, **keys: Any) -> SimulatedFates:
     """Cells for `compare_fates`. A clone that favours one type has fewer of all the others, so those change too."""
     parameters, rng = FateParameters.parse(keys, "simulate_fates"), generator(seed, "fates")
     types, carriers = np.array(list(parameters.proportions), object), parameters.n_clones
-    names = np.r_[_numbered("clone", carriers), _numbered("control", parameters.control_clones)]
+    names = np.r_[plainly_numbered("clone", carriers), plainly_numbered("control", parameters.control_clones)]
     smallest, largest = parameters.clone_size
     size = np.exp(rng.uniform(np.log(smallest), np.log(largest + 1), len(names))).astype(int).clip(smallest)
     limits.enforce("cells", size.sum(), "simulate_fates", "Lower n_clones or clone_size.")
@@ -48,8 +49,10 @@ def simulate_fates(seed: int = 1, **keys: Any) -> SimulatedFates:
         share = np.array([rng.dirichlet(own * (1 / parameters.inheritance - 1)) for own in share])
 
     clone, cell_type = _row_per_cell(rng.multinomial(size, share))
-    cells = {"sample": _numbered("sample", parameters.samples)[sample[clone]], "clone": names[clone]}
-    alterations = pd.DataFrame({"clone": names[:carriers], "alteration": _numbered("alteration", count)[alteration]})
+    cells = {"sample": plainly_numbered("sample", parameters.samples)[sample[clone]], "clone": names[clone]}
+    alterations = pd.DataFrame(
+        {"clone": names[:carriers], "alteration": plainly_numbered("alteration", count)[alteration]}
+    )
     truth = alterations.iloc[biased].assign(cell_type=types[favoured], log2_odds_ratio=parameters.log2_odds_ratio)
     return SimulatedFates(_cells(cells | {"cell_type": types[cell_type]}), alterations, truth.reset_index(drop=True))
 
@@ -71,11 +74,11 @@ def simulate_clone_sizes(seed: int = 1, **keys: Any) -> SimulatedExpansion:
     limits.enforce("cells", counts.sum(), "simulate_clone_sizes", "Lower n_clones, cells_per_clone or size_sd.")
 
     clone, sample = _row_per_cell(counts)
-    names = _numbered("clone", clones)
+    names = plainly_numbered("clone", clones)
     cells = {
-        "sample": _numbered("sample", len(after))[sample],
+        "sample": plainly_numbered("sample", len(after))[sample],
         "condition": pd.Categorical.from_codes(after[sample], pd.Index(["before", "after"])),
-        "donor": _numbered("donor", len(donor))[donor[sample]],
+        "donor": plainly_numbered("donor", len(donor))[donor[sample]],
         "clone": names[clone],
     }
     return SimulatedExpansion(_cells(cells), pd.DataFrame({"clone": names, "log2_fold_change": lfc}))
@@ -105,14 +108,10 @@ def write_expansion(study: SimulatedExpansion, folder: Path) -> dict[str, Any]:
     }
 
 
-def _numbered(stem: str, count: int) -> np.ndarray:
-    return np.array([f"{stem}{number + 1}" for number in range(count)], object)
-
-
 def _row_per_cell(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's row and column in a table of counts."""
     return np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1])
 
 
 def _cells(columns: dict[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame({"cell": _numbered("cell", len(columns["clone"]))} | columns)
+    return pd.DataFrame({"cell": plainly_numbered("cell", len(columns["clone"]))} | columns)

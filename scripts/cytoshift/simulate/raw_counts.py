@@ -15,8 +15,9 @@ from cytoshift.io.clones.pairs import EXPECTED
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.seeds import generator
 from cytoshift.simulate.experiment import Blueprint
+from cytoshift.simulate.names import numbered
 from cytoshift.simulate.tags import count_barcodes, count_umis, draw_guides, draw_lineages
-from cytoshift.simulate.template import Template, make_template, numbered
+from cytoshift.simulate.template import Template, make_template
 from cytoshift.simulate.write import write_experiment
 
 _CONTROL_SHARE = 0.1

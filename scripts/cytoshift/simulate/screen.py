@@ -9,6 +9,7 @@ from scipy import sparse
 
 from cytoshift.seeds import generator
 from cytoshift.simulate.counts import CountModel
+from cytoshift.simulate.names import plainly_numbered
 
 _OWN_LFC = -2.0
 _THETA = 8.0
@@ -59,10 +60,10 @@ def simulate_screen(
     lfc = sparse.csr_array(perturbed.sign() @ sparse.csr_array(effects))
     model = CountModel(depth * rng.lognormal(0, 0.4, cells), shares, np.full(genes, _THETA), lfc=lfc)
 
-    barcodes, symbols = (_numbered(prefix, count) for prefix, count in (("cell", cells), ("Gene", genes)))
+    barcodes, symbols = (plainly_numbered(prefix, count) for prefix, count in (("cell", cells), ("Gene", genes)))
     names = symbols[own]
     targeting = [f"{name}_g{number + 1}" for name in names for number in range(guides_per_target)]
-    guide_names = np.r_[np.array(targeting, object), _numbered("NT", control_guides)]
+    guide_names = np.r_[np.array(targeting, object), plainly_numbered("NT", control_guides)]
     row, column = effects.nonzero()
     return SimulatedScreen(
         anndata.AnnData(model.matrix(seed), pd.DataFrame(index=barcodes), pd.DataFrame(index=symbols)),
@@ -70,7 +71,3 @@ def simulate_screen(
         pd.DataFrame({"guide": targeting, "target": names[target]}),
         pd.DataFrame({"target": names[row], "gene": symbols[column], "lfc": effects[row, column]}),
     )
-
-
-def _numbered(prefix: str, count: int) -> np.ndarray:
-    return np.array([f"{prefix}{number + 1}" for number in range(count)], object)

@@ -13,6 +13,7 @@ from cytoshift.io.matrices.matrix import Matrix
 from cytoshift.io.matrices.store import CountStore, store_in_memory
 from cytoshift.seeds import generator
 from cytoshift.simulate.counts import CountModel
+from cytoshift.simulate.names import numbered
 
 _POISSON_LIKE_THETA = 1000.0
 
@@ -64,7 +65,3 @@ def fitted_model(store: CountStore, layout: CellLayout) -> CountModel:
     theta[expressed] = np.minimum(as_theta(gene_dispersions(store, layout, expressed)), _POISSON_LIKE_THETA)
     mean = store.gene_total / np.count_nonzero(store.depth)
     return CountModel(layout.depth, mean / layout.depth.mean(), theta)
-
-
-def numbered(prefix: str, count: int) -> pd.Index:
-    return pd.Index([f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1)], dtype=object)

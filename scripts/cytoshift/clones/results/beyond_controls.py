@@ -23,13 +23,31 @@ _BEYOND_CHANCE = 0.005
 
 
 class Spread(NamedTuple):
-    variance: np.ndarray  # of the controls' z-scores, which chance makes 1
+    """Of the controls' z-scores, in each of some genes."""
+
+    variance: np.ndarray  # which chance makes 1
     controls: np.ndarray  # how many could be tested
     excessive: bool  # over all the genes together
+    sides: int  # of the test
+
+    def of(self, places: np.ndarray) -> "Spread":
+        return self._replace(variance=self.variance[places], controls=self.controls[places])
+
+    def stricter(self, pvalue: np.ndarray) -> np.ndarray:
+        """From a target's p-value in each gene, that of a t-test against this spread. It is never smaller."""
+        # Where the controls have too few counts to be tested, they show no excess either.
+        degrees = np.where(self.controls < FEWEST_CONTROLS, np.inf, self.controls)
+        t = _deviates(pvalue, self.sides) / np.sqrt(np.maximum(self.variance, 1))
+        return np.maximum(self.sides * special.stdtr(degrees, t), pvalue)
+
+    def with_noise(self, pvalue: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For power: the p-values of random cells, had they differed by chance as much as guides do."""
+        z = _deviates(pvalue, self.sides) + rng.normal(0, np.sqrt(np.maximum(self.variance - 1, 0)))
+        return special.ndtr(z) if self.sides == 1 else 2 * special.ndtr(-np.abs(z))
 
 
 class ControlGuides:
-    def __init__(self, experiment: Experiment, options: TestOptions, all_pvalues: np.ndarray | None) -> None:
+    def __init__(self, experiment: Experiment, options: TestOptions, all_pvalues: np.ndarray | None = None) -> None:
         """`all_pvalues` are those of all pairs, if those were tested, which saves testing the controls again."""
         self.experiment, self.options, self.all_pvalues = experiment, options, all_pvalues
         self.controls = np.flatnonzero(usable_clones(experiment, options) & experiment.comparison.control)
@@ -46,14 +64,7 @@ class ControlGuides:
         typical = np.maximum(np.ma.median(squares, axis=1, keepdims=True) / _MEDIAN_SQUARE, 1)
         squares = np.minimum(squares, _LARGEST_SQUARE * typical)
         excessive = squares.count() > 0 and special.chdtrc(squares.count(), squares.sum()) < _BEYOND_CHANCE
-        return Spread(squares.mean(axis=1).filled(1)[row], squares.count(axis=1)[row], bool(excessive))
-
-    def stricter(self, pvalue: np.ndarray, spread: Spread) -> np.ndarray:
-        """From targets' p-values, those of a t-test against the controls' spread. They are never smaller."""
-        # Where the controls have too few counts to be tested, they show no excess either.
-        degrees = np.where(spread.controls < FEWEST_CONTROLS, np.inf, spread.controls)
-        t = _deviates(pvalue, self.sides) / np.sqrt(np.maximum(spread.variance, 1))
-        return np.maximum(self.sides * special.stdtr(degrees, t), pvalue)
+        return Spread(squares.mean(axis=1).filled(1), squares.count(axis=1), bool(excessive), self.sides).of(row)
 
     def _pvalues(self, genes: np.ndarray) -> np.ndarray:
         """The controls', as genes x controls."""

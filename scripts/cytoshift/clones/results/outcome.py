@@ -70,5 +70,5 @@ def _judged_by_controls(controls: ControlGuides, targets: Columns, options: Repo
     stricter, needed = np.where(np.isnan(targets["pvalue"]), np.nan, 1), False
     if hit.any():
         spread = controls.spread(targets["gene"][hit])
-        stricter[hit], needed = controls.stricter(targets["pvalue"][hit], spread), spread.excessive
+        stricter[hit], needed = spread.stricter(targets["pvalue"][hit]), spread.excessive
     return with_adjusted(targets | {"pvalue_between": stricter}, options), needed

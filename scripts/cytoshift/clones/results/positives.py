@@ -31,7 +31,7 @@ def positive_controls(
     if of_target.any():
         if "pvalue_between" in alterations:
             pooled = results["pvalue"].to_numpy()[of_target]
-            results.loc[of_target, "pvalue_between"] = controls.stricter(pooled, controls.spread(known.gene[of_target]))
+            results.loc[of_target, "pvalue_between"] = controls.spread(known.gene[of_target]).stricter(pooled)
         place = Pairs(clones + alterations["alteration"], alterations["gene"]).places(known)
         _adjust_within(alterations, results, np.flatnonzero(of_target), place, options)
     return finish_listed(results, labels.positives, options.fdr)

@@ -9,7 +9,7 @@ same sample.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from cytoshift.clones.design.membership import Membership, membership
 from cytoshift.clones.design.strata import lay_out_cells
@@ -17,6 +17,7 @@ from cytoshift.clones.test.intervals import pvalues
 from cytoshift.clones.test.kernels.score_sums import score_sum_deviates
 from cytoshift.clones.test.kernels.scores import BINS
 from cytoshift.fates.bias.comparison import Comparison, TypedCells, only_cells, tally
+from cytoshift.fates.intervals import CRITICAL
 
 FEWEST_CARRIERS = 2
 _CONFINED = 0.8  # a clone with this share of its cells in one stratum is compared with that stratum's clones
@@ -65,7 +66,7 @@ def clone_level_tests(
     z[(carries @ (observed + expected)) == 0] = np.nan
     estimate, se = _weighted_odds_ratios(clones, cells, carries, compared_with, weight)
     estimate[np.isnan(z)] = np.nan
-    width = special.ndtri(0.975) * se
+    width = CRITICAL * se
     return CloneLevelTests(
         sets.sizes,
         (carries @ size).astype(int),

@@ -17,6 +17,7 @@ _GRID = np.r_[_POISSON, DISPERSIONS]
 _FITTED = np.r_[_POISSON, 0.06, 0.5, 4, DISPERSIONS[-1]]
 _BETWEEN_FITS = np.array([np.interp(_GRID, _FITTED, node) for node in np.eye(len(_FITTED))])
 _NO_CELL = 0.05  # the ridge keeps a fitted mean just above zero
+_LOOSE = 0.01  # a coefficient that the counts would let run off keeps several times this share of the ridge's variance
 # Clones without replicates borrow the others' dispersions, if there are this many others or this share of all.
 _ENOUGH_CLONES, _ENOUGH_SHARE = 50, 0.2
 
@@ -72,10 +73,11 @@ class SizeTest:
         variance = (self.weights * (scale**2 * fits.last_variance @ _BETWEEN_FITS)).sum(1) + of_typical
         width = CRITICAL * np.sqrt(variance)
         changes = Changes(estimate, estimate - width, estimate + width, np.minimum(pvalue, 1))
-        # With no cell on one side of the contrast, no change is too large.
+        # With no cell on one side of the contrast, no change is too large, unless the other side pins down a slope.
         least_weight = 1e-6 * np.abs(contrast).max()
-        changes.lower[self.fitted @ (contrast > least_weight) < _NO_CELL] = -np.inf
-        changes.upper[self.fitted @ (contrast < -least_weight) < _NO_CELL] = np.inf
+        loose = fit_clones(self.counts, full, _POISSON).last_variance[:, 0] * RIDGE > _LOOSE
+        changes.lower[loose & (self.fitted @ (contrast > least_weight) < _NO_CELL)] = -np.inf
+        changes.upper[loose & (self.fitted @ (contrast < -least_weight) < _NO_CELL)] = np.inf
         for values in changes:
             values[fits.last_variance[:, 0] * RIDGE > 0.1] = np.nan  # only the ridge holds the coefficient
         return changes

@@ -20,7 +20,8 @@ from cytoshift.power.clones.planting import Case, Shape, plant
 from cytoshift.power.clones.screen import total_cells
 from cytoshift.power.clones.setting import LARGEST_SET, Setting, matrix_setting, simulated_setting, study_setting
 from cytoshift.power.clones.statements import statements
-from cytoshift.results.clones import CloneResult, NullChecks, main_hits
+from cytoshift.results.clones import CloneResult, NullChecks
+from cytoshift.results.main_hits import main_hits
 from cytoshift.results.power import CLONE_POWER_TABLES, PowerResult
 from cytoshift.seeds import generator
 

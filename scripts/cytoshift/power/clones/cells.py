@@ -8,6 +8,7 @@ from cytoshift.clones.design.membership import Membership
 from cytoshift.clones.design.pairs import Pairs
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.design.totals import gene_counts
+from cytoshift.clones.results.beyond_controls import ControlGuides, Spread
 from cytoshift.clones.test.between import inherited_variance
 from cytoshift.clones.test.dispersion import as_theta, gene_dispersions
 from cytoshift.clones.test.engine import pair_blocks, usable_clones
@@ -32,6 +33,7 @@ class Sample(NamedTuple):
     theta: np.ndarray  # what the test takes it to be
     own_theta: np.ndarray
     inherited_sd: np.ndarray
+    control_spread: Spread | None
     relative_depth: float = 1
 
     def at_depth(self, factor: float, rng: np.random.Generator) -> Self:
@@ -58,6 +60,7 @@ def take_sample(setting: Setting, genes: np.ndarray, rng: np.random.Generator) -
         experiment.theta[genes],
         as_theta(gene_dispersions(experiment.store, layout, distinct))[column],
         _inherited_sd(setting, distinct)[column],
+        ControlGuides(experiment, setting.options).spread(genes) if setting.beyond_controls else None,
     )
 
 

@@ -147,7 +147,10 @@ class _Trial:
         else:
             results, rows = joined([part.pairs for part in tested]), listed.places(asked)
         pvalue = results["pvalue_between" if self.setting.call == "between" else "pvalue"]
-        return np.nan_to_num(pvalue[rows], nan=1), results["lfc"][rows]
+        pvalue = np.nan_to_num(pvalue[rows], nan=1)
+        if spread := self.sample.control_spread:
+            pvalue = spread.of(gene).stricter(spread.of(gene).with_noise(pvalue, self.rng))
+        return pvalue, results["lfc"][rows]
 
 
 def _with_copies(study: CellLayout, sample: Sample, source: np.ndarray) -> CellLayout:

@@ -18,7 +18,7 @@ from cytoshift.config.clones import Testing
 from cytoshift.config.power import ClonePower
 from cytoshift.config.simulation import CloneParameters
 from cytoshift.io.matrices.store import CountStore, store_in_memory
-from cytoshift.results.clones import MainHits
+from cytoshift.results.main_hits import MainHits
 from cytoshift.seeds import generator
 from cytoshift.simulate.template import make_template
 
@@ -56,6 +56,7 @@ class Setting:
     clone_sd: float | None = None  # None stands for the study's own
     cells_per_member: float | None = None  # of a screen: the cells sequenced for each one of a target, less controls
     control_cells: int = 0
+    beyond_controls: bool = False  # a target must also stand out from the differences among the control guides
 
 
 def study_setting(
@@ -99,6 +100,7 @@ def study_setting(
         clone_sd=power.clone_sd,
         cells_per_member=not_controls / sizes.sum() if comparison.kind == "guides" else None,
         control_cells=control_cells,
+        beyond_controls=hits.of_alterations and hits.is_stricter,
     )
 
 
@@ -140,10 +142,10 @@ def simulated_setting(options: Testing, power: ClonePower, seed: int) -> Setting
 
 def _leading_call(comparison: Comparison, hits: MainHits, power: ClonePower) -> Call:
     if comparison.kind == "guides":
-        return "cells"
+        return "between" if hits.is_stricter and not hits.of_alterations else "cells"
     if hits.of_alterations:
         return "alterations"
-    return "between" if power.clone_sd or hits.column == "p_adjusted_between" else "cells"
+    return "between" if power.clone_sd or hits.is_stricter else "cells"
 
 
 def _family(power: ClonePower, units: int, otherwise: Family) -> Family:

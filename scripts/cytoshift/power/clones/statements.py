@@ -81,7 +81,9 @@ def _assumptions(setting: Setting, power: ClonePower, unit: str, cut: float) -> 
     }[setting.source]
     compared = f"a {unit} is compared with {cells:,} {'control' if comparison.against_controls else 'other'} cells"
     if setting.call == "between":
-        compared = f"a clone must stand out among {setting.other_clones:,} others"
+        compared = f"a {unit} must stand out among {setting.other_clones:,} others"
+    elif setting.beyond_controls:
+        compared = "a target must stand out from the differences among the control guides"
     elif setting.call == "alterations":
         compared = f"an alteration's {setting.carriers:,} clones are compared with {setting.other_clones:,} others"
     if comparison.layout.groups > 1:
@@ -90,7 +92,7 @@ def _assumptions(setting: Setting, power: ClonePower, unit: str, cut: float) -> 
     if setting.call != "cells" and setting.clone_sd is not None:
         return f"{said} Clones are taken to inherit differences with an SD of {setting.clone_sd:g}."
     if setting.call != "cells":
-        return f"{said} Clones inherit differences as large as this study's."
+        return f"{said} {unit.capitalize()}s inherit differences as large as this study's."
     if unit == "clone":
         return f"{said} They assume that clones inherit no other differences."
     return f"{said} The change is the mean over all its cells, with any in which the guide did not work."

@@ -51,8 +51,13 @@ def cells_by_pair(cells: pd.DataFrame, model: pd.DataFrame) -> list[PairCells]:
 
 
 def cells_chart(name: str, title: str, pairs: list[PairCells], noun: str) -> Chart:
-    panels = [_panel(pair.heights, noun, f"{pair.gene}\n{pair.clone}") for pair in pairs]
+    panels = [_panel(pair.heights, noun, f"{pair.gene}\n{_with_noun(pair.clone, noun)}") for pair in pairs]
     return Chart(name, title, _CAPTION, panels, columns=3)
+
+
+def _with_noun(name: str, noun: str) -> str:
+    """A target is named after a gene, and would pass for the one that is drawn."""
+    return f"{name} targeted" if noun == "target" else name
 
 
 def top_hits(hits: list[PairCells], words: Words) -> Iterator[Chart]:

@@ -10,7 +10,8 @@ from cytoshift.report.charts.colours import DOWN, UP, lighter
 from cytoshift.report.charts.shapes import Boxes, Chart, Opens, Panel
 from cytoshift.report.charts.tiles import tiles_panel
 from cytoshift.report.findings.words import change_in_words, counted, p_in_words
-from cytoshift.results.clones import WORDS, CloneResult, MainHits
+from cytoshift.results.clones import WORDS, CloneResult
+from cytoshift.results.main_hits import MainHits, counts_by_alteration
 
 _MOST_BARS = 40
 _MOST_ROWS, _MOST_GENES = 40, 40
@@ -34,7 +35,7 @@ def hit_overviews(result: CloneResult, hits: MainHits) -> Iterator[Chart]:
     names = pd.DataFrame({"name": hits.table[hits.unit], "gene": hits.table.get("symbol", hits.table[hits.gene])})
     table = names.astype(str).assign(lfc=hits.table["lfc"], p_adjusted=hits.table[hits.column])
     cut = f" Only the {len(table):,} strongest of the {hits.found:,} hits are used." if len(table) < hits.found else ""
-    if hits.of_alterations and len(counts := hits.by_alteration(result)):
+    if hits.of_alterations and len(counts := counts_by_alteration(result, hits.column)):
         yield _bars(counts.set_index("alteration"), noun, "")
     else:
         directions = pd.DataFrame({"down": table["lfc"] < 0, "up": table["lfc"] >= 0})

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from cytoshift.report.references import adjustment
-from cytoshift.results.clones import CloneFacts, CloneResult, MainHits, reference_words, worded
+from cytoshift.results.clones import CloneFacts, CloneResult, reference_words, worded
+from cytoshift.results.main_hits import MainHits
 
 _REPAIRS = {
     "libraries": "Clones were compared within sequencing libraries.",
@@ -48,7 +49,7 @@ def clone_methods(result: CloneResult, hits: MainHits, config: Mapping[str, Any]
 
 
 def _design(facts: CloneFacts, hits: MainHits) -> list[str]:
-    said, stricter = [], hits.column == "p_adjusted_between"
+    said, stricter = [], hits.is_stricter
     if facts["kind"] == "guides":
         if facts["multiplicity"] == "low":
             said.append("Cells with guides for more than one target were left out.")

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from cytoshift.io.clones.genes import GENE_HEADERS
+from cytoshift.io.clones.pairs import CLONE_HEADERS
+from cytoshift.io.tables.table import is_chosen
 from cytoshift.report.charts.shapes import Chart
 from cytoshift.report.clones import cells, changes, checks
 from cytoshift.report.clones.hits import hit_overviews
@@ -14,11 +17,12 @@ from cytoshift.report.clones.pair_tables import SHOWN, filled, pair_tables, type
 from cytoshift.report.section import Part
 from cytoshift.report.tables.table import Table
 from cytoshift.results import clones as declared
-from cytoshift.results.clones import WORDS, CloneResult, NullChecks, TypeResult, main_hits, worded
+from cytoshift.results.clones import WORDS, CloneResult, NullChecks, TypeResult, worded
+from cytoshift.results.main_hits import main_hits
 from cytoshift.results.tables import STATUS, Column
 
 _AGAINST_CELLS = (
-    "Here, significant means a difference from the cells compared with, which inheritance alone can cause. The "
+    "Colour marks any difference from the cells compared with, which inheritance alone can cause. The "
     "summary asks for more, and goes by the adjusted p-value among clones."
 )
 _EXPLAINED = {
@@ -36,11 +40,11 @@ def clone_parts(
     """`folders` hold the analysis's whole tables. Without them, only the strongest pairs can be looked up."""
     facts, words, hits = result.facts, WORDS[result.facts["kind"]], main_hits(result, nulls)
     with_cells = cells.cells_by_pair(result.hit_cells, result.hit_model)
-    sources = pair_tables(result, types, with_cells, hits.column == "p_adjusted_between")
+    sources = pair_tables(result, types, with_cells, hits.is_stricter)
     tables = {own.name: own for own in (filled(sources, folders) if folders else [own.table for own in sources])}
     leading = [*hit_overviews(result, hits), *cells.top_hits(with_cells, words)]
     of_pairs: list[Chart | Table] = [tables["pairs"], *changes.pair_figures(result)]
-    if hits.column == "p_adjusted_between":
+    if hits.is_stricter:
         caution = worded(_AGAINST_CELLS, facts["kind"])
         of_pairs = [replace(item, caption=f"{item.caption} {caution}") for item in of_pairs]
         if hits.of_alterations:
@@ -98,13 +102,15 @@ def _null_checks(result: CloneResult, nulls: NullChecks) -> Table:
 
 
 def _positive_controls(result: CloneResult) -> Table:
+    """Their table is the user's, and need not have the headers of the other pairs."""
+    headers = [*pair_names(result), *CLONE_HEADERS, *GENE_HEADERS]
     return Table(
         "positive-controls",
         "Positive controls",
         "Pairs that are known to change, and so should be found.",
         result.positives,
         worded_columns(declared.PAIRS, result),
-        names=pair_names(result)[:2],
+        names=[name for name in result.positives if is_chosen(name, headers)][:3],
         shown=[*SHOWN, "status"],
         folds=FOLDS,
     )

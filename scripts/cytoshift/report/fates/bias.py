@@ -39,7 +39,7 @@ def checks_table(checks: pd.DataFrame) -> Table:
 
 
 def _of_clones(result: FateAnalysis) -> Iterator[Chart | Table]:
-    clone, effects = nouns(result)[0], result.effects
+    clone, effects = nouns(result).clone, result.effects
     if names := list(strongest(effects)["clone"].drop_duplicates().head(_MOST_NAMES)):
         rows = effects[effects["clone"].isin(names)]
         cells = rows.groupby("cell_type", sort=False)[["observed", "expected"]].sum().sum(axis=1)
@@ -96,7 +96,7 @@ def _overall_table(result: FateAnalysis) -> Table:
     rows = result.clones.sort_values("pvalue", kind="stable").head(MOST_TABLE_ROWS)
     return Table(
         "clones",
-        f"One test for each {nouns(result)[0]}",
+        f"One test for each {nouns(result).clone}",
         "Does its mix of cell types differ at all from that of the cells that it is compared with?",
         rows,
         declared.CLONES.columns,
@@ -134,7 +134,7 @@ def _of_coupling(coupling: pd.DataFrame) -> Iterator[Chart | Table]:
 
 
 def _methods(result: FateAnalysis) -> list[str]:
-    facts, clone = result.facts, nouns(result)[0]
+    facts, clone = result.facts, nouns(result).clone
     strata = f", stratified by {' and '.join(facts['covariates'])}" if facts["covariates"] else ""
     text = [
         f"Each {clone} of at least {facts['min_cells']} cells was tested against {facts['against']} for each cell type "

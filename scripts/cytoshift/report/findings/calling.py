@@ -58,7 +58,7 @@ def _alarms(calling: CallingResult, tag: str) -> list[str]:
     if empty := libraries["library"][no_counts].tolist():
         alarms.append(
             f"{len(empty):,} of {len(libraries):,} libraries ({listing(empty)}) had no {tag} counts at all, so their "
-            f"cells were given no {tag}. Give their counts too, or leave their cells out."
+            f"cells were given no {tag}. Give their counts too, or leave those libraries out of your files."
         )
     if unusable := libraries["library"][(libraries["status"] == declared.NO_SIGNAL) & ~no_counts].tolist():
         alarms.append(

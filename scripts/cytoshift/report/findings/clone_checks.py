@@ -3,7 +3,8 @@
 import pandas as pd
 
 from cytoshift.report.findings.words import counted, listing, p_in_words, percent, status_in_words
-from cytoshift.results.clones import RANDOM_SETS, SHUFFLED, SIMULATED, WORDS, CloneResult, MainHits, NullChecks, worded
+from cytoshift.results.clones import RANDOM_SETS, SHUFFLED, SIMULATED, WORDS, CloneResult, NullChecks, worded
+from cytoshift.results.main_hits import MainHits
 
 _CHECKS = {
     SHUFFLED: "clones tested against genes picked at random",
@@ -44,7 +45,7 @@ def _clearest_control(nulls: NullChecks, row: pd.Series) -> str:
 
 def _consequence(result: CloneResult, hits: MainHits, row: pd.Series) -> str:
     if result.facts["kind"] == "guides":
-        if hits.column == "p_adjusted_between":
+        if hits.is_stricter:
             return "So a change counts as significant only if it stands out from those differences too."
         return (
             "There are too few control guides to allow for it. Weak hits may therefore be false, so rely on those "
@@ -52,7 +53,7 @@ def _consequence(result: CloneResult, hits: MainHits, row: pd.Series) -> str:
         )
     if hits.of_alterations:
         return "The test of alterations allows for that, as clones are its replicates. Hits of single clones do not."
-    if hits.column != "p_adjusted_between":
+    if not hits.is_stricter:
         return "There are too few clones to allow for that, so a hit cannot be put down to a clone's alteration."
     if row["verdict_between"] == "inflated":
         return "So a change counts only if it stands out among clones, but even that test finds too much here."

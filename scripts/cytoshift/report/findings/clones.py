@@ -17,13 +17,12 @@ from cytoshift.results.clones import (
     WORDS,
     CloneFacts,
     CloneResult,
-    MainHits,
     NullChecks,
     TypeResult,
-    main_hits,
     reference_words,
     worded,
 )
+from cytoshift.results.main_hits import MainHits, counts_by_alteration, main_hits
 
 _ROWS = 30
 _CANDIDATES = 8
@@ -71,14 +70,14 @@ def _conclusion(result: CloneResult, hits: MainHits) -> list[str]:
     by_alteration, by_cell = hits.of_alterations, calls["down"] + calls["up"]
     tested = counted(hits.tested, f"{words.alteration if by_alteration else words.clone} and gene pair")
     where = f" They are in {hits.file}, with {hits.column} below {facts['fdr']:g}." if hits.found else ""
-    stricter, found = hits.column == "p_adjusted_between", f"{hits.found:,}" if hits.found else "None"
+    stricter, found = hits.is_stricter, f"{hits.found:,}" if hits.found else "None"
     if by_alteration and stricter:
         assert facts["alterations"]
         return [
             f"With each target's guides pooled, {found.lower()} of {tested} changed by significantly more than the "
             f"control guides differ.{where}",
-            f"Without that demand there would be {facts['alterations']['found']:,}. Confirm any of the others before "
-            "you report it.",
+            f"Against the other cells alone, {facts['alterations']['found']:,} did, but control guides give hits like "
+            "the weaker of those too.",
             *_by_alteration(result, hits),
         ]
     if by_alteration:
@@ -101,7 +100,7 @@ def _conclusion(result: CloneResult, hits: MainHits) -> list[str]:
 
 
 def _by_alteration(result: CloneResult, hits: MainHits) -> list[str]:
-    table, noun = hits.by_alteration(result), WORDS[result.facts["kind"]].alteration
+    table, noun = counts_by_alteration(result, hits.column), WORDS[result.facts["kind"]].alteration
     genes = table["down"] + table["up"]
     if not genes.any():
         return []
@@ -118,7 +117,7 @@ def _by_alteration(result: CloneResult, hits: MainHits) -> list[str]:
 def _strongest(hits: MainHits, result: CloneResult) -> pd.DataFrame:
     """The hits that may be shown, each with its `name` and `gene_name`."""
     table = hits.table
-    if hits.column == "p_adjusted_between" and not hits.found:
+    if hits.is_stricter and not hits.found:
         table = result.alterations if hits.of_alterations else result.top
         table = table[table["significant"]].head(_CANDIDATES)
     rows = table[[name for name in table if name.startswith(("lfc", "p_adjusted")) or name in _USED]]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 HEADING = "Clones that grew or shrank"
 _ROWS = 30
 _NAMED_COMPARISONS = 3
+_DOMINANT_SHARE, _DOMINANT_CELLS = 0.25, 25
 
 
 def comparisons(result: ExpansionAnalysis) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -53,7 +54,7 @@ def expansion_answer(result: ExpansionAnalysis) -> Answer:
     return Answer(
         HEADING,
         alarms=_alarms(result),
-        findings=findings + _nothing_found(unchanged) + _of_diversity(result),
+        findings=findings + _nothing_found(unchanged) + _of_diversity(result) + _of_largest(result),
         checks=checks_in_words(result.null_checks),
         limits=_limits(result),
         study=[*study, threshold_in_words(facts["fdr"])],
@@ -83,11 +84,14 @@ def _nothing_found(comparisons: list[str]) -> list[str]:
 
 def _of_shares(table: pd.DataFrame, typical: float | None) -> list[str]:
     """Where a few clones take over, a change against the typical clone is far from the change in share."""
-    if typical is None or abs(typical) < 1 or not table["significant"].any():
+    if typical is None or not table["significant"].any():
+        return []
+    grown = table[table["significant"] & (table["log2_fold_change"] > 0)]
+    losing = (grown["log2_fold_change"] + typical < 0).sum()
+    if abs(typical) < 1 and not losing:
         return []
     said = [f"The typical clone's share of the cells is {change_in_words(typical)}."]
-    grown = table[table["significant"] & (table["log2_fold_change"] > 0)]
-    if losing := (grown["log2_fold_change"] + typical < 0).sum():
+    if losing:
         said.append(f"So {losing:,} of those that count as larger lost share too, only less.")
     leading = grown[grown["share_in_level"] > grown["share_in_baseline"]].nlargest(LISTED, "share_in_level")
     if leading["share_in_level"].sum() > 0.5:
@@ -116,9 +120,20 @@ def _of_diversity(result: ExpansionAnalysis) -> list[str]:
     ]
 
 
+def _of_largest(result: ExpansionAnalysis) -> list[str]:
+    """Only a sample of some size can show that a clone dominates."""
+    sizes = result.sizes[result.sizes["cells"] >= _DOMINANT_CELLS]
+    if sizes.empty or sizes["share"].max() < _DOMINANT_SHARE:
+        return []
+    row = sizes.loc[sizes["share"].idxmax()]
+    return [
+        f"In sample {row['sample']}, {named(row['clone'])} alone has {percent(row['share'])} of the cells in clones."
+    ]
+
+
 def _alarms(result: ExpansionAnalysis) -> list[str]:
     alarms = list(result.facts["warnings"])
-    if (result.effects["noise"] == COUNTING_ONLY).any():
+    if (result.effects["noise"][result.effects["significant"]] == COUNTING_ONLY).any():
         alarms.append(COUNTING_ONLY_WARNING)
     for check in result.null_checks.query("verdict == 'inflated'")["check"]:
         if check == SPLIT_CHECK:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cytoshift.report.findings.words import Answer, Finding, counted, listing, threshold_in_words
+from cytoshift.results.clones import WORDS, Words
 from cytoshift.results.fates import CONTROL_CHECK, FateAnalysis
 
 if TYPE_CHECKING:
@@ -14,13 +15,12 @@ _ROWS_OF_ALTERATIONS, _ROWS = 10, 30
 _SMALL_CLONE = 5
 
 
-def nouns(result: FateAnalysis) -> tuple[str, str]:
-    """What a clone and an alteration are called."""
-    return ("guide", "target") if result.facts["kind"] == "guides" else ("clone", "alteration")
+def nouns(result: FateAnalysis) -> Words:
+    return WORDS[result.facts["kind"]]
 
 
 def heading(result: FateAnalysis) -> str:
-    return f"Cell types that {nouns(result)[0]}s favour or avoid"
+    return f"Cell types that {nouns(result).clone}s favour or avoid"
 
 
 def fates_answer(result: FateAnalysis) -> Answer:
@@ -68,7 +68,7 @@ def strongest(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _study(result: FateAnalysis) -> list[str]:
-    facts, clone = result.facts, nouns(result)[0]
+    facts, clone = result.facts, nouns(result).clone
     within = (
         f" of the same {' and '.join(facts['covariates'])}" if facts["covariates"] else ", as if all were of one sample"
     )
@@ -90,7 +90,7 @@ def _study(result: FateAnalysis) -> list[str]:
 
 
 def _of_clones(result: FateAnalysis) -> list[str]:
-    clone, tested = nouns(result)[0], result.clones[result.clones["status"] == "tested"]
+    clone, tested = nouns(result).clone, result.clones[result.clones["status"] == "tested"]
     if tested.empty:
         return [f"No {clone} could be tested, most often for this reason: {result.clones['status'].mode()[0]}."]
     found = result.effects[result.effects["significant"]]
@@ -112,7 +112,7 @@ def _of_clones(result: FateAnalysis) -> list[str]:
 def _of_alterations(result: FateAnalysis) -> list[str]:
     if result.alterations is None:
         return []
-    alteration, table = nouns(result)[1], result.alterations
+    alteration, table = nouns(result).alteration, result.alterations
     tested = table["alteration"][table["status"] == "tested"].nunique()
     if not tested:
         return [f"No {alteration} could be tested, most often for this reason: {table['status'].mode()[0]}."]
@@ -127,7 +127,7 @@ def _of_coupling(coupling: pd.DataFrame) -> list[str]:
     for often, rows in (("more", found["log2_ratio"] > 0), ("less", found["log2_ratio"] < 0)):
         pairs = [
             f"{row.cell_type} with {row.other_type} "
-            f"({counted(row.shared_clones, 'clone')}, against {_about(row.expected_clones)})"
+            f"({counted(row.shared_clones, 'clone')}, where {_about(row.expected_clones)} were expected)"
             for row in found[rows].itertuples()
         ]
         if pairs:
@@ -141,7 +141,7 @@ def _rows(table: pd.DataFrame, header: str, result: FateAnalysis) -> list[Findin
     for row in strongest(table[table["significant"]]).head(_ROWS).to_dict("records"):
         name, cells = named(row[header]), "its"
         if header == "alteration":
-            name, cells = f"the {counted(row['n_clones'], nouns(result)[0])} of {row[header]}", "their"
+            name, cells = f"the {counted(row['n_clones'], nouns(result).clone)} of {row[header]}", "their"
         note = f"{row['observed']:,} of {cells} {row['n1']:,} cells, where {_about(row['expected'])} were expected"
         estimate = (row["log2_odds_ratio"], row["lower"], row["upper"], row["p_adjusted"])
         rows.append(Finding(f"Odds of being {row['cell_type']}", f"in {name} than in {others}", *estimate, note=note))
@@ -153,9 +153,10 @@ def _alarms(result: FateAnalysis) -> list[str]:
     for check in result.null_checks.query("verdict == 'inflated'")["check"]:
         if check == CONTROL_CHECK:
             alarms.append(
-                f"The controls differ among themselves in their cell types, so a {nouns(result)[0]} that differs from "
-                "them may do so for the same reason, and not for what it carries. If they come from different samples, "
-                "compare within those. If their cells are kin, go by the test that takes clones as the replicates."
+                f"The controls differ among themselves in their cell types, so a {nouns(result).clone} that differs "
+                "from them may do so for the same reason, and not for what it carries. If they come from different "
+                "samples, compare within those. If their cells are kin, go by the test that takes clones as the "
+                "replicates: give alterations, with kind: clones."
             )
         else:
             alarms.append("Shuffled cell types give too many small p-values, so some of these results may be false.")
@@ -163,7 +164,7 @@ def _alarms(result: FateAnalysis) -> list[str]:
 
 
 def _limits(result: FateAnalysis) -> list[str]:
-    facts, clones, clone = result.facts, result.clones, nouns(result)[0]
+    facts, clones, clone = result.facts, result.clones, nouns(result).clone
     limits = ["A type's share can rise only if others fall, so favouring one type often means avoiding another."]
     if facts["kind"] == "clones":
         limits.append(

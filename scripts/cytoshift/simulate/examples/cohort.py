@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.seeds import generator
-from cytoshift.simulate.template import numbered
+from cytoshift.simulate.names import numbered
 
 _TYPES = pd.DataFrame(
     [

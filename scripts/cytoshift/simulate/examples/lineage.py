@@ -13,9 +13,10 @@ from cytoshift.config.tag_simulation import LineageParameters
 from cytoshift.io.matrices.features import GENE_EXPRESSION
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.seeds import generator
+from cytoshift.simulate.matrix_files import write_cell_ranger_folder
+from cytoshift.simulate.names import numbered
 from cytoshift.simulate.tags import count_barcodes
-from cytoshift.simulate.template import make_template, numbered
-from cytoshift.simulate.write import write_cell_ranger_folder
+from cytoshift.simulate.template import make_template
 
 _TYPES = {"Progenitor": 0.35, "Neutrophil": 0.3, "Monocyte": 0.25, "Mast": 0.1}
 _TREATMENTS = np.repeat(["vehicle", "drug"], 3)

@@ -5,7 +5,7 @@ from typing import Any
 
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.simulate.composition import simulate_composition
-from cytoshift.simulate.template import numbered
+from cytoshift.simulate.names import numbered
 
 _PROPORTIONS = {
     "Enterocyte": 0.34, "Transit amplifying": 0.25, "Stem": 0.18, "Goblet": 0.08, "Paneth": 0.05, "Endocrine": 0.04,

@@ -11,9 +11,9 @@ from cytoshift.io.matrices.entries import Entries
 from cytoshift.io.matrices.features import GENE_EXPRESSION, GUIDE_CAPTURE
 from cytoshift.io.tables.tsv import write_tsv
 from cytoshift.seeds import generator
+from cytoshift.simulate.matrix_files import write_cell_ranger_folder
 from cytoshift.simulate.screen import simulate_screen
 from cytoshift.simulate.tags import Carried, count_umis
-from cytoshift.simulate.write import write_cell_ranger_folder
 
 
 def write(folder: Path, seed: int = 1) -> dict[str, Any]:
