@@ -119,7 +119,8 @@ def test_raw_barcodes_reach_fates_and_expansion_without_a_matrix(tmp_path):
     cytoshift("run", config, cwd=tmp_path)
 
     outdir = tmp_path / "results"
-    real = read_tsv(outdir / "clones/assignments.tsv").merge(cells).groupby("clone")["lineage"].agg(pd.Series.mode)
+    called = read_tsv(outdir / "clones/assignments.tsv").merge(cells)
+    real = pd.crosstab(called["clone"], called["lineage"]).idxmax(axis=1)
     grown = read_tsv(outdir / "expansion/effects.tsv")
     biased = read_tsv(outdir / "fates/effects.tsv").query("cell_type == 'Mast'")
     for effects, trait in ((grown, "resistant"), (biased, "makes_mast_cells")):

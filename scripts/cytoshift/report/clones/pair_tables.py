@@ -29,8 +29,8 @@ class PairTable(NamedTuple):
 def pair_tables(
     result: CloneResult, types: TypeResult | None, hits: list[PairCells], stricter: bool = False
 ) -> list[PairTable]:
-    """`stricter` says that the summary goes by the p-values among clones, which then take the others' place."""
-    shown = [*FOLDS, "p_adjusted_between", "n1"] if stricter else list(SHOWN)
+    """`stricter` says that the summary goes by the p-values among clones, which are then shown too."""
+    shown = [*SHOWN, "p_adjusted_between"] if stricter else list(SHOWN)
     found = []
     if result.facts["alterations"]:
         found.append(_alterations(result, [hit for hit in hits if hit.of_alteration], shown))

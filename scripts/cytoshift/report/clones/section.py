@@ -22,7 +22,7 @@ from cytoshift.results.main_hits import main_hits
 from cytoshift.results.tables import STATUS, Column
 
 _AGAINST_CELLS = (
-    "Colour marks any difference from the cells compared with, which inheritance alone can cause. The "
+    "Here, significant means a difference from the cells compared with, which inheritance alone can cause. The "
     "summary asks for more, and goes by the adjusted p-value among clones."
 )
 _EXPLAINED = {
