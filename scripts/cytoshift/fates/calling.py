@@ -18,7 +18,7 @@ def call_for_table(settings: TableCallingJob) -> tuple[Calls, RawCounts]:
     listed = (cells if names_repeat else _named_as_the_files(cells, settings)).listed()
     raw = read_raw_counts(listed, settings)
 
-    libraries = find_libraries(listed)
+    libraries = find_libraries(replace(listed, names=[name or "unnamed" for name in listed.names]))
     for header in filter(None, map(cells.table.find, LIBRARY_HEADERS)):
         if could_be_libraries(labels := cells.table.labels(header, "library name")):
             libraries = libraries.split(labels, header)
