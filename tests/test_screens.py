@@ -127,12 +127,12 @@ def founded():
     return adata, guides, KEYS | {"alterations": targets, "controls": "NT*"}
 
 
-def test_hits_must_stand_out_from_control_guides_that_differ(founded):
+def test_hits_must_stand_out_from_control_guides_that_differ(founded, caplog):
     adata, guides, keys = founded
     known = pd.DataFrame({"target": ["T0"], "gene": ["g0"]})
     analysis = analyse_clones(adata, guides, "all", positive_controls=known, **keys)
     table = analysis.alterations.set_index(["alteration", "gene"])
-    assert table["significant"].sum() > 30
+    assert table["significant"].sum() > 30 and "by p_adjusted_between" in caplog.text
     hits = set(table.index[table["p_adjusted_between"] < 0.05])
     assert hits >= {("T0", "g0"), ("T0", "g100")} and len(hits) <= 3
 

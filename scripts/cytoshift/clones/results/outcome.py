@@ -1,5 +1,6 @@
 """The last stage: from the shards' unadjusted results to the tables, and to what a report shows."""
 
+import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from cytoshift.clones.test.statistics import Columns
 from cytoshift.config.clones import Reporting
 from cytoshift.results.clones import CloneResult
 
+log = logging.getLogger(__name__)
+
 
 class Outcome(NamedTuple):
     alterations: pd.DataFrame
@@ -47,6 +50,8 @@ def gather_results(
     controls_differ = False
     if alterations and controls.can_judge_targets:
         alterations, controls_differ = _judged_by_controls(controls, alterations, options)
+    if controls_differ:
+        log.warning("The control guides differ from each other, so judge the targets' hits by p_adjusted_between.")
     positives = None
     if labels.positives is not None:
         positives = positive_controls(experiment, labels, family | adjusted, alterations, controls, options)
