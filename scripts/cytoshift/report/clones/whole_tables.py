@@ -16,7 +16,8 @@ _CHUNK_ROWS, _CHUNK_BYTES = 1_000_000, 1 << 26
 def read_chunks(path: Path, like: pd.DataFrame, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
     """`like` is some of the table's rows, which tell what a text file's columns hold."""
     if path.suffix == ".parquet":
-        for batch in pq.ParquetFile(path).iter_batches(_CHUNK_ROWS, columns=columns):
+        # Reading ahead would keep all that was read.
+        for batch in pq.ParquetFile(path, pre_buffer=False).iter_batches(_CHUNK_ROWS, columns=columns):
             yield batch.to_pandas()
         return
     label = pa.dictionary(pa.int32(), pa.string())
