@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
@@ -23,6 +23,7 @@ import cytoshift
 
 SCRIPTS = Path(__file__).parent / "peers"
 RELEASE = "1b070ba"
+ROUNDS = 5
 SCEPTRE_GENES = 400  # all pairs would take pysceptre minutes, so it meets every clone with this many genes
 
 
@@ -71,6 +72,12 @@ def _beside(work, ours, peers):
         yield {"work": work, "ours": ours, "peer": name, "theirs": theirs, "ratio": theirs / ours}
 
 
+def _medians(programs):
+    """Of the first number that each one gives. They take turns, so that a busy spell falls on all alike."""
+    rounds = pd.DataFrame([{name: program()[0] for name, program in programs.items()} for _ in range(ROUNDS)])
+    return rounds.median().to_dict()
+
+
 def screen_peers(data):
     """CPU seconds for all pairs of the screen workload, in memory, after a warm-up."""
     designs = {
@@ -79,16 +86,17 @@ def screen_peers(data):
         "against controls, in 24 batches": {"controls": [CONTROL], "covariates": ["gem_well"]},
     }
     with tempfile.TemporaryDirectory() as scratch:
-        matrix, ours = Path(scratch) / "screen.h5ad", {}
+        matrix = Path(scratch) / "screen.h5ad"
         screen(**SCREEN).write_h5ad(matrix)
         for work, keys in designs.items():
-            ours[work] = _compare_clones(matrix, **keys)[0]
-            peers = {"0.1.0": _compare_clones(matrix, program=release_python(), **keys)[0]}
+            ours = partial(_compare_clones, matrix, **keys)
+            programs = {"ours": ours, "0.1.0": partial(ours, program=release_python())}
             if "covariates" in keys:
-                peers["without batches"] = ours["against controls"]
+                programs["without batches"] = partial(ours, covariates=[])
             else:
-                peers["illico"] = peer("illico_pairs.py", matrix, 1, "warm", *keys.get("controls", []))[0]
-            yield from _beside(work, ours[work], peers)
+                programs["illico"] = partial(peer, "illico_pairs.py", matrix, 1, "warm", *keys.get("controls", []))
+            seconds = _medians(programs)
+            yield from _beside(work, seconds.pop("ours"), seconds)
 
 
 def api_cores(data):
@@ -159,11 +167,10 @@ def listed_pairs(data):
         folder = Path(scratch)
         _write_standard(folder)
         files = [folder / name for name in ("counts.h5ad", "assignments.csv", "pairs.csv")]
-        peers = {
-            "0.1.0": _compare_clones(*files, program=release_python())[0],
-            "pysceptre": peer("sceptre_pairs.py", folder, "listed")[0],
-        }
-        yield from _beside("listed pairs", _compare_clones(*files)[0], peers)
+        ours = partial(_compare_clones, *files)
+        sceptre = partial(peer, "sceptre_pairs.py", folder, "listed")
+        seconds = _medians({"ours": ours, "0.1.0": partial(ours, program=release_python()), "pysceptre": sceptre})
+    yield from _beside("listed pairs", seconds.pop("ours"), seconds)
 
 
 def clone_peers(data):

@@ -5,6 +5,7 @@ They need Python 3.12, which micromamba provides. Large files go to the folder f
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -24,7 +25,6 @@ from against_peers import (
 )
 from common import main
 from composition_studies import FORMULAS
-from features import clone_features, composition_features
 from workloads import by_rule, command, jobs, run, simulate
 
 from cytoshift.config.run import Config
@@ -67,16 +67,23 @@ def waits(data):
 
 
 def empty_cache(data):
-    """Wall seconds that an empty cache adds to the example, beside the release 0.1.0."""
-    for who, python in {"ours": sys.executable, "0.1.0": release_python()}.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            command("example", scratch, python=python)
-            with mock.patch.dict(os.environ, CYTOSHIFT_CACHE=f"{scratch}/cache"):
-                cold, warm = (
-                    command("run", "config.yaml", "--config", f"outdir={name}", cwd=scratch, python=python)["wall"]
-                    for name in ("cold", "warm")
-                )
-        yield {"version": who, "cold": cold, "warm": warm, "added": cold - warm}
+    """Seconds that an empty cache adds to the example, beside the release 0.1.0; and those that each part adds."""
+    parts = {"everything": "", "Stan's model": "models", "numba's kernels": "kernels"}
+    with tempfile.TemporaryDirectory() as scratch:
+        for part, inside in parts.items():
+            for who, python in {"ours": sys.executable, "0.1.0": release_python()}.items():
+                folder, cache = Path(tempfile.mkdtemp(dir=scratch)), Path(scratch) / f"cache-{who}"
+                command("example", folder, python=python)
+                if inside:
+                    shutil.rmtree(cache / inside)
+                with mock.patch.dict(os.environ, CYTOSHIFT_CACHE=str(cache)):
+                    cold, warm = (
+                        command("run", "config.yaml", "--config", f"outdir={name}", cwd=folder, python=python)
+                        for name in ("cold", "warm")
+                    )
+                yield {"missing": part, "version": who} | {
+                    clock: cold[clock] - warm[clock] for clock in ("wall", "cpu")
+                }
 
 
 def estimates(data):
@@ -152,5 +159,5 @@ def million(data):
 if __name__ == "__main__":
     screens = [screen_peers, listed_pairs, api_cores, kernel_compilation]
     runs = [waits, empty_cache, estimates, two_cores]
-    short = [*screens, clone_peers, composition_peers, *runs, clone_features, composition_features]
+    short = [*screens, clone_peers, composition_peers, *runs]
     main(__doc__, [*short, longitudinal, large_screen, tenfold, million])
