@@ -17,8 +17,9 @@ import numpy as np
 
 from cytoshift.clones.design.strata import CellLayout
 from cytoshift.clones.test.kernels.lanes import Lanes, Mask, any_of, lane_array, load, spread, store, where
-from cytoshift.clones.test.kernels.null_model import likelihood_sums, plain_sums, step_factor
+from cytoshift.clones.test.kernels.null_model import likelihood_sums, step_factor
 from cytoshift.clones.test.kernels.reference import Reference, reference_sums
+from cytoshift.clones.test.kernels.tile import COUNT, MEAN
 from cytoshift.compiled import inner_kernel
 
 _TOLERANCE = 5e-4  # of the last step; the error that it leaves in the fold change is about its square
@@ -74,14 +75,20 @@ def start_fit(
     while stop < len(cells):
         first, group = stop, layout.stratum_group[layout.stratum[cells[stop]]]
         inside_first = inside_stop = runs.inside_start[number]
-        while stop < len(cells) and cells[stop] < layout.group_start[group + 1]:
-            runs.inside[inside_stop] = cells[stop]
-            inside_stop += layout.reference[cells[stop]] > 0
+        own_counts = own_means = inside_counts = inside_means = spread(0.0)
+        next_group = layout.group_start[group + 1]
+        while stop < len(cells) and cells[np.uint64(stop)] < next_group:
+            cell = np.uint32(cells[np.uint64(stop)])
+            count, mean, is_reference = load(tile, (cell, COUNT)), load(tile, (cell, MEAN)), layout.reference[cell]
+            own_counts += count
+            own_means += mean
+            inside_counts += count * is_reference
+            inside_means += mean * is_reference
+            runs.inside[np.uint64(inside_stop)] = cell
+            inside_stop += is_reference > 0
             stop += 1
         if inside_stop - inside_first == reference.cells.start[group + 1] - reference.cells.start[group]:
             continue
-        own_counts, own_means = plain_sums(tile, cells, first, stop)
-        inside_counts, inside_means = plain_sums(tile, runs.inside, inside_first, inside_stop)
         rest_counts = load(reference.counts, group) - inside_counts
         rest_means = load(reference.means, group) - inside_means
         share = own_means / (own_means + rest_means)
