@@ -93,53 +93,71 @@ def peer_pvalues(found):
     return answers[0].join(answers[1].drop(columns="split")).set_index("split")
 
 
+def power_at_equal_fdr(found, adjusted):
+    """With the threshold moved to where the measured FDR is 0.05, which only a known truth allows."""
+    curve = []
+    for threshold in np.geomspace(0.002, 0.2, 21):
+        scores = [score(own < threshold, split.truth != 0) for split, own in zip(found, adjusted, strict=True)]
+        curve.append(pd.DataFrame(scores).mean())
+    curve = pd.DataFrame(curve)
+    return np.interp(FDR, curve["fdr"].cummax(), curve["power"])
+
+
 def beside_peers(data, cases):
-    rows = []
     for case, found in cases.items():
-        peers = peer_pvalues(found)
-        for number, split in enumerate(found):
-            adjusted = {"cytoshift": fast_calls(split, learn_priors(data, without=split.study)).p_adjusted[0]}
-            adjusted |= {name: adjust(pvalues.to_numpy()) for name, pvalues in peers.loc[number].items()}
-            rows += [
-                {"case": case, "method": name} | score(own < FDR, split.truth != 0) for name, own in adjusted.items()
-            ]
-    return rates(rows, ["case", "method"])
+        adjusted = {
+            "cytoshift": [fast_calls(own, learn_priors(data, without=own.study)).p_adjusted[0] for own in found]
+        }
+        for name, pvalues in peer_pvalues(found).items():
+            adjusted[name] = [adjust(own.to_numpy()) for _, own in pvalues.groupby("split")]
+        for name, by_split in adjusted.items():
+            scores = [score(own < FDR, split.truth != 0) for split, own in zip(found, by_split, strict=True)]
+            (row,) = rates([{"case": case, "method": name} | own for own in scores], ["case", "method"])
+            yield row | {"power_at_equal_fdr": power_at_equal_fdr(found, by_split)}
 
 
 def priors(data):
     """What all sixteen studies teach. These are the numbers in composition/fit/priors.py."""
     for kind, pooling in learn_priors(data)._asdict().items():
-        for part, normal in pooling._asdict().items():
+        for part, normal in zip(pooling._fields, pooling.normals, strict=False):
             yield {"kind": kind, "part": part, **normal._asdict()}
+        yield {"kind": kind, "part": "spread_slope", "mean": pooling.spread_slope}
 
 
 def splits(data):
     """Random splits of real samples, with two types changed fourfold (twofold between one subject's visits)."""
-    rng = np.random.default_rng(11)
+    rng = np.random.default_rng(31)
     sizes = ((2, 2), (3, 3), (5, 5), (10, 10), (5, 20))
-    return beside_peers(data, {"{} v {}".format(*own): list(random_splits(data, own, 2, 40, rng)) for own in sizes})
+    return beside_peers(data, {"{} v {}".format(*own): list(random_splits(data, own, 2, 80, rng)) for own in sizes})
 
 
 def many_changes(data):
     """The same, with a third of the types changed, all in one direction."""
-    rng = np.random.default_rng(12)
-    cases = {f"{size} v {size}": list(random_splits(data, (size, size), "third", 16, rng)) for size in (3, 5, 10)}
+    rng = np.random.default_rng(32)
+    cases = {f"{size} v {size}": list(random_splits(data, (size, size), "third", 40, rng)) for size in (3, 5, 10)}
+    return beside_peers(data, cases)
+
+
+def losses(data):
+    """The same, with two types wholly lost from one group."""
+    rng = np.random.default_rng(21)
+    cases = {f"{size} v {size}": list(random_splits(data, (size, size), 2, 32, rng, fold=np.inf)) for size in (3, 5)}
     return beside_peers(data, cases)
 
 
 def paired(data):
     """Real pairs of samples with two types changed twofold, and further donors with one sample in either group."""
-    rng = np.random.default_rng(13)
+    rng = np.random.default_rng(33)
     shapes = ((3, 0), (6, 0), (3, 2), (2, 2))
-    cases = {f"{pairs} pairs, {more} more": list(paired_splits(data, pairs, more, 150, rng)) for pairs, more in shapes}
+    cases = {f"{pairs} pairs, {more} more": list(paired_splits(data, pairs, more, 300, rng)) for pairs, more in shapes}
     return beside_peers(data, cases)
 
 
 def several_groups(data):
     """Splits into three or four groups, with two types changed in one of them."""
-    rng, rows = np.random.default_rng(14), []
+    rng, rows = np.random.default_rng(34), []
     for sizes in ((3, 3, 3), (4, 2, 2, 2), (5, 5, 5, 5)):
-        for split in random_splits(data, sizes, 2, 24, rng):
+        for split in random_splits(data, sizes, 2, 48, rng):
             learnt, real = learn_priors(data, without=split.study), (split.truth != 0).to_numpy()
             calls = fast_calls(split, learnt)
             in_table = np.outer(np.arange(len(sizes) - 1) == 0, real)
@@ -296,5 +314,5 @@ def seeds(data):
 
 
 if __name__ == "__main__":
-    of_effects = [priors, splits, many_changes, paired, several_groups, slopes, hard_cases, sampler, shares]
+    of_effects = [priors, splits, many_changes, losses, paired, several_groups, slopes, hard_cases, sampler, shares]
     main(__doc__, [*of_effects, variability, tree, seeds, simulation_based_calibration])

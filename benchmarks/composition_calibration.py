@@ -34,8 +34,9 @@ def _design():
 
 def _simulate(design, rng):
     types = len(_TRAITS)
-    kinds = [LEARNT.samples, LEARNT.groups, LEARNT.levels, LEARNT.levels]
-    pooling = np.array([[rng.normal(*part) for part in prior] for prior in kinds])
+    kinds = [LEARNT.of_samples(has_random_effects=True), LEARNT.groups, LEARNT.levels, LEARNT.levels]
+    pooling = np.array([[rng.normal(*part) for part in prior.normals] for prior in kinds])
+    pooling[:, 3] += pooling[:, 0] * [prior.spread_slope for prior in kinds]
     log_sd = rng.normal(pooling[:, :3] @ _TRAITS.T, np.exp(pooling[:, 3:]))
     beta = rng.normal(0, _PRIOR_SD[:, None], (2, types))
     log_share = design.matrix @ beta

@@ -83,17 +83,32 @@ def _population(studies, centred):
     return Normal(round(float(chance @ mean), 2), round(float(np.sqrt(chance @ (sd[:, 0] ** 2 + mean_variance))), 2))
 
 
+def _pooling(studies, centred=False, spread_slope=0.0):
+    """Each study is an array of estimates x (value, error) x the four parts of a pooling."""
+    line = [_population([own[:, :, part] for own in studies], centred) for part in range(3)]
+    at_zero = [np.column_stack([own[:, 0, 3] - spread_slope * own[:, 0, 0], own[:, 1, 3]]) for own in studies]
+    return Pooling(*line, _population(at_zero, centred=False), spread_slope)
+
+
+def _spread_slope(studies):
+    """By weighted regression of the studies' log spreads on their typical values."""
+    weight = np.concatenate([np.full(len(own), 1 / len(own)) for own in studies])
+    value, error = np.concatenate(studies).transpose(1, 0, 2)
+    between_studies = _pooling(studies).log_spread.sd
+    precision = weight / (error[:, 3] ** 2 + between_studies**2)
+    return round(float(np.polyfit(value[:, 0], value[:, 3], 1, w=np.sqrt(precision))[0]), 2)
+
+
 @cache
 def learn_priors(data, without=None):
     """Two studies alone have a random intercept, so its SD takes the prior of the SD between samples."""
-    studies = [_estimates(data, name) for name in FORMULAS if name != without]
 
-    def pooling(kind, centred):
-        found = [np.array(study[kind]) for study in studies if study[kind]]
-        return Pooling(*(_population([own[:, :, part] for own in found], centred and part < 3) for part in range(4)))
+    def estimates(kind):
+        return [np.array(found) for name in FORMULAS if name != without and (found := _estimates(data, name)[kind])]
 
-    samples = pooling(0, centred=False)
-    return Priors(samples, pooling(1, centred=True)._replace(typical=LEARNT.groups.typical), samples)
+    samples = _pooling(estimates(0), spread_slope=_spread_slope(estimates(0)))
+    groups = _pooling(estimates(1), centred=True)._replace(typical=LEARNT.groups.typical)
+    return Priors(samples, groups, samples)
 
 
 class Pool(NamedTuple):
@@ -152,13 +167,13 @@ def draw_samples(pool, sizes, rng):
     return counts, pd.DataFrame({"group": np.repeat(list("abcd")[: len(sizes)], sizes)}, counts.index)
 
 
-def random_splits(data, sizes, changed, each, rng):
+def random_splits(data, sizes, changed, each, rng, fold=None):
     """`each` from every pool, or more where few pools are large enough. A quarter are left unchanged."""
     usable = [pool for pool in pools(data) if any(len(own) >= sum(sizes) for own in pool.sets)]
     for pool in usable:
         for number in range(each * (len(pools(data)) // len(usable))):
             planted = 0 if number % 4 == 3 else changed
-            yield plant(pool.study, *draw_samples(pool, sizes, rng), rng, planted, pool.fold)
+            yield plant(pool.study, *draw_samples(pool, sizes, rng), rng, planted, fold or pool.fold)
 
 
 def paired_splits(data, pairs, singles, each, rng):

@@ -41,6 +41,7 @@ data {
   // The types lie around a line in their traits. The rows are its three coefficients, and their log spread about it.
   matrix[4, overdispersed + M + R] pooling_prior_mean;
   matrix[4, overdispersed + M + R] pooling_prior_sd;
+  row_vector[overdispersed + M + R] spread_slope;  // how the expected log spread follows the first coefficient
 
   // approximate fit
   matrix[K, J] beta_centre;
@@ -185,7 +186,9 @@ model {
   target += -0.5 * dot_self(overlap);
   target += sum(head(log_width, K)) + (N - K) * log_width[K + 1];  // the Jacobian of those widths
 
-  to_vector(pooling) ~ normal(to_vector(pooling_prior_mean), to_vector(pooling_prior_sd));
+  matrix[4, kinds] pooling_departure = pooling - pooling_prior_mean;
+  pooling_departure[4] = pooling_departure[4] - spread_slope .* pooling[1];
+  target += -0.5 * dot_self(to_vector(pooling_departure ./ pooling_prior_sd));
   for (c in 1:kinds) {
     log_sd[:, c] ~ normal(traits * pooling[1:3, c], exp(pooling[4, c]));
   }

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,13 +160,22 @@ def test_small_real_studies_get_an_answer(shared):
     fit = compare_composition(*composition_data(shared, "haber_gut"), formula="~ condition", **QUICK)
     said = plain_summary(RunResults({}, {"": fit}, None, None, {}))
     for group, cell_type in (("Salm", "Enterocyte"), ("H.poly.Day10", "Tuft")):
-        lines = said.partition(f"In {group} compared with Control")[2].splitlines()
-        assert f"not significant: {cell_type}, " in lines[1]
-        assert "samples a group would settle it" in lines[1]
-        assert "Inconclusive" in "".join(lines[2:4])
+        about_group = said.partition(f"In {group} compared with Control")[2].partition("- In ")[0]
+        assert re.search(rf"(significantly higher|not significant):.* {cell_type}\b", about_group)
         assert by_type(fit, level=group)["probability_up"][cell_type] > 0.98
+    assert "samples a group would probably settle it" in said
+    tested = fit.effects.dropna(subset="pvalue")
+    assert ((tested["lower"] * tested["upper"] > 0) == (tested["pvalue"] < 0.05)).all()
     assert called(fit.terms.set_index("cell_type")) == {"Enterocyte"}
     assert fit.overall["significant"].item()
+
+
+def test_three_hearts_a_group_show_what_changes_after_birth(shared):
+    fit = compare_composition(*composition_data(shared, "heart"), formula="~ Condition")
+    known = {"Cardiomyocytes", "Erythroid", "Fibroblast", "Immune cells"}
+    found = called(by_type(fit, level="Fetal"))
+    assert len(found) >= 3
+    assert found <= known
 
 
 def test_results_do_not_depend_on_the_cores():

@@ -19,8 +19,9 @@ from cytoshift.composition.fit.sample import run_chain
 from cytoshift.composition.fit.stan_data import stan_data
 from cytoshift.composition.inference.calls import Caller
 from cytoshift.composition.inference.centre import find_centre
-from cytoshift.composition.inference.discoveries import adjust_comparisons
+from cytoshift.composition.inference.discoveries import adjust_comparisons, adjust_types
 from cytoshift.composition.inference.effects import Threshold, terms_tables
+from cytoshift.composition.inference.predictive import hyperbolic_noise
 from cytoshift.composition.inference.tails import Tails
 from cytoshift.composition.inference.tree import tree_table
 from cytoshift.composition.inference.variability import variability_effects_table
@@ -47,15 +48,17 @@ def test_the_reference_agrees_with_listing_every_set_of_changed_types():
     def posterior(change, blurred):
         """Each type's chance of being unchanged, and the mean shift."""
         found, chances = [], []
-        sets = product([0, 1], repeat=len(change))
+        sets = map(np.array, product([0, 1, 2], repeat=len(change)))  # unchanged, changed, or vastly changed
         for changed, share, z in product(sets, (0.05, 0.15, 0.35), np.linspace(-2.4, 2.4, 5)):
-            own = blurred * np.exp(0.2 * z) + 1.5**2 * np.array(changed)
-            marginal = stats.multivariate_normal(cov=np.diag(own) + 1e4).pdf(change)  # over a flat shift
-            found.append([*np.logical_not(changed), np.average(change, weights=1 / own)])
-            chances.append(marginal * np.prod(np.where(changed, share, 1 - share)) * stats.norm.pdf(z))
+            own = blurred * np.exp(0.2 * z) + np.array([0, 1.5, 5])[changed] ** 2
+            shift = np.average(change, weights=1 / own)
+            marginal = np.exp(-((change - shift) ** 2 / own).sum() / 2) / np.sqrt(own.prod() * (1 / own).sum())
+            found.append([*(changed == 0), shift])
+            prior = np.array([1 - share, 0.9 * share, 0.1 * share])[changed].prod() * np.exp(-(z**2) / 2)
+            chances.append(marginal * prior)
         return np.average(found, axis=0, weights=chances)
 
-    centre = find_centre(change, variance)
+    centre = find_centre(change, variance, np.zeros(6, bool))
     np.testing.assert_allclose(centre.weight * blurred, posterior(change, blurred)[:-1], atol=0.005)
     effect = centre.subtract(change) + centre.correction
     assert effect[5] == pytest.approx(change[5] - posterior(change[:5], blurred[:5])[-1], abs=0.01)
@@ -63,10 +66,19 @@ def test_the_reference_agrees_with_listing_every_set_of_changed_types():
 
 def test_a_common_shift_changes_no_effect_and_two_camps_widen_them_all():
     change, variance = np.array([0, 0.01, -0.01, 0.02, 0, 3]), np.full(6, 0.01)
-    effects = [find_centre(own, variance).subtract(own) for own in (change, change + 7)]
+    effects = [find_centre(own, variance, np.zeros(6, bool)).subtract(own) for own in (change, change + 7)]
     np.testing.assert_allclose(effects, [change - 0.004] * 2, atol=0.01)
-    assert find_centre(change, variance).widening.max() < 1.1
-    assert find_centre(np.repeat([0.0, 1.0], 10), np.full(20, 0.04)).widening.min() > 1.3
+    assert find_centre(change, variance, np.zeros(6, bool)).widening.max() < 1.1
+    assert find_centre(np.repeat([0.0, 1.0], 10), np.full(20, 0.04), np.zeros(20, bool)).widening.min() > 1.3
+
+
+def test_types_that_one_group_lost_are_found_and_do_not_drag_the_others():
+    counts, samples = simulate_composition(proportions=dict.fromkeys("abcde", 1), samples=4, sd=0.3)
+    counts.loc[samples["condition"] == "treated", ["a", "b"]] = 0
+    study, caller = prepared(counts, samples)
+    calls = caller(study.counts.to_numpy())["condition"]
+    assert (calls.p_adjusted[0, :2] < 0.01).all()
+    assert np.abs(calls.changes[0].estimate[2:]).max() < 1
 
 
 @pytest.mark.parametrize("degrees", [5, 10, 200])
@@ -122,6 +134,35 @@ def test_least_squares_agrees_with_the_dense_solution(monkeypatch):
         np.testing.assert_allclose(own.influence[at], influence[:2].T)
         np.testing.assert_allclose(own.effect_variance[at], covariance.diagonal()[2:])
         np.testing.assert_allclose(own.fitted_variance[at], (columns @ covariance @ columns.T).diagonal())
+        hat = columns @ influence
+        np.testing.assert_allclose(
+            own.shrinkage_variance[at] + ((columns @ covariance)[:, :2] ** 2).sum(1) / 9,
+            (hat - hat @ hat).diagonal() / weight[at],
+        )
+
+
+def test_donors_with_one_sample_say_little_about_the_sd_within_donors():
+    counts, samples = simulate_composition(proportions=EVEN, samples=12, paired=True, donor_sd=1, sd=0.1, cells=10**6)
+    donor = pd.factorize(samples["donor"])[0]
+    single = (donor % 2 == 0) == (samples["condition"] == "treated")
+
+    def information(kept):
+        study, caller = prepared(counts[kept], samples[kept], "~ condition + (1 | donor)")
+        return caller.fit(study.counts.to_numpy()).log_sigma.information.mean()
+
+    assert information((donor < 3) | single) == pytest.approx(information(donor < 3), rel=0.25)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_p_values_are_neither_too_small_nor_too_large_in_studies_drawn_from_the_model(size):
+    rng, types = np.random.default_rng(size), 20_000
+    sd = 0.4 * np.exp(rng.normal(0, np.exp(LEARNT.samples.expected_log_spread(np.log(0.4))), types))
+    counts = pd.DataFrame(rng.poisson(500 * np.exp(sd * hyperbolic_noise(rng, (2 * size, types)))))
+    _, samples = simulate_composition(samples=size)
+    _, caller = prepared(counts.iloc[:, :8].set_axis(samples.index), samples)
+    pvalues = caller(counts.to_numpy())["condition"].pvalue
+    assert 0.035 < np.mean(pvalues < 0.05) < 0.06
+    assert 0.0015 < np.mean(pvalues < 0.005) < 0.0065
 
 
 def test_each_groups_sd_is_that_of_its_log_counts():
@@ -145,17 +186,34 @@ def test_one_noisy_type_is_found_and_a_rarer_one_is_not_taken_for_noisy():
     assert table["lower"][0] < np.log2(np.hypot(1, 0.2) / 0.2) < table["upper"][0]
 
 
-def test_two_stages_find_what_their_definition_does():
-    rng = np.random.default_rng(0)
-    pvalues, by_type = rng.random((3, 20)) ** 5, rng.random(20) ** 3
-    for fdr in (0.01, 0.05, 0.2):
-        expected = np.zeros(pvalues.shape, bool)
+def step_up(pvalues, limits):
+    passing = np.sort(pvalues, axis=None) <= limits
+    return pvalues <= np.sort(pvalues, axis=None)[passing].max() if passing.any() else np.zeros(pvalues.shape, bool)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_adjustment_finds_what_its_definition_does(seed):
+    rng = np.random.default_rng(seed)
+    pvalues, by_type, ranks = rng.random((3, 12)) ** 4, rng.random(12) ** 4, np.arange(1, 13)
+    adjusted = adjust_comparisons(pvalues, by_type, np.ones(12))
+    for fdr in (0.01, 0.05, 0.1):
+        limits = np.minimum(fdr / (1 + fdr) * (ranks - 1 + 1 / 3) / (13 - ranks), fdr)
+        expected = np.array([step_up(own, limits) for own in pvalues])
         for cut in by_type[by_type <= 0.7 * fdr]:
             chosen = by_type <= cut
-            within = stats.false_discovery_control(pvalues[:, chosen], axis=None).reshape(3, -1)
-            expected[:, chosen] |= within <= fdr * (0.3 + 0.7 * chosen.mean())
-        assert expected.any()
-        np.testing.assert_array_equal(adjust_comparisons(pvalues, by_type) <= fdr, expected)
+            rate, rows = fdr * (0.3 + 0.7 * chosen.mean()) * 3 / 2, 3 * chosen.sum()
+            expected[:, chosen] |= step_up(pvalues[:, chosen], rate * np.arange(1, rows + 1) / rows)
+        np.testing.assert_array_equal(adjusted <= fdr, expected & (pvalues <= fdr) & (by_type.min() <= fdr))
+
+
+def test_comparisons_that_are_adjusted_one_by_one_spend_the_rate_and_no_more():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(3000):
+        real = np.arange(30).reshape(3, 10) < rng.choice([0, 1, 4])
+        pvalues = np.where(real, 1e-6, rng.random((3, 10)))
+        found = np.array([adjust_types(own, np.ones(10), comparisons=3) for own in pvalues]) < 0.1
+        shares.append((found & ~real).sum() / max(found.sum(), 1))
+    assert 0.08 < np.mean(shares) < 0.11
 
 
 def test_a_term_is_tested_whatever_its_baseline():

@@ -52,13 +52,14 @@ def test_default_model_agrees_with_plain_importance_sampling():
     fit = compare_composition(counts, samples, formula="~ (1 | donor)", draws=4000)
 
     rng, draws = np.random.default_rng(0), 60_000
-    traits = type_traits(counts.to_numpy())
+    traits = type_traits(counts.to_numpy(), np.zeros(len(counts), int))
 
     def spreads(prior):
-        *line, log_spread = (rng.normal(*part, draws) for part in prior)
+        *line, log_spread = (rng.normal(*part, draws) for part in prior.normals)
+        log_spread += prior.spread_slope * line[0]
         return np.exp(rng.normal(np.transpose(line) @ traits.T, np.exp(log_spread)[:, None]))
 
-    sigma, tau = spreads(LEARNT.samples), spreads(LEARNT.levels)
+    sigma, tau = spreads(LEARNT.of_samples(has_random_effects=True)), spreads(LEARNT.levels)
     logit = rng.normal(0, 1.5, draws)
     weight = stats.norm.pdf(logit, 0, 10 * np.sqrt(2)) / stats.norm.pdf(logit, 0, 1.5)
     hyperbolic = stats.genhyperbolic(1, 1, 0)

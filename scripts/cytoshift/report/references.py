@@ -7,6 +7,8 @@ _WORKS = {
     "and powerful approach to multiple testing. Journal of the Royal Statistical Society B 57:289-300.",
     "Benjamini and Yekutieli 2001": "Benjamini Y, Yekutieli D (2001). The control of the false discovery rate in "
     "multiple testing under dependency. Annals of Statistics 29:1165-1188.",
+    "Blanchard and Roquain 2009": "Blanchard G, Roquain E (2009). Adaptive false discovery rate control under "
+    "independence and dependence. Journal of Machine Learning Research 10:2837-2871.",
     "Carpenter et al. 2017": "Carpenter B, Gelman A, Hoffman MD, Lee D, Goodrich B, Betancourt M, Brubaker M, Guo J, "
     "Li P, Riddell A (2017). Stan: a probabilistic programming language. Journal of Statistical Software 76(1):1-32. "
     "doi:10.18637/jss.v076.i01",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict
 
 from cytoshift.results.bundle import Bundle
 from cytoshift.results.tables import LOWER, P_ADJUSTED, P_VALUE, SIGNIFICANT, STATUS, UPPER, Column, ResultTable
@@ -49,7 +49,8 @@ EFFECTS = ResultTable(
         ),
         "samples_needed": Column(
             "Samples needed",
-            "Samples a group (in all, for a number) for an 80% chance to find a change as large as this estimate.",
+            "Samples a group (in all, for a number) for an 80% chance to find a change as large as this estimate. "
+            "With a term such as `(1 | donor)`, it counts donors, each sampled as often as now.",
         ),
         "absent_from": Column(
             "Absent from", "A group with no cell of this type. The data then fix only the interval's end nearer zero."
@@ -191,6 +192,7 @@ class CompositionFacts(TypedDict):
     model: str
     levels: dict[str, list[str]]  # of each factor, in the order that they are shown
     drawn_by: list[str]  # the one or two factors that figures are split by
+    individuals: NotRequired[str | None]
     random: list[str]
     chains: int
     draws: int
@@ -235,6 +237,11 @@ class CompositionResult(Bundle):
     def from_format_1(cls, parts: dict[str, Any]) -> Self:
         later = {table.name: without_rows(table) for table in (TERMS, OVERALL, VARIABILITY_EFFECTS, TREE)}
         return cls(**later, **parts)
+
+    @property
+    def individuals(self) -> str | None:
+        """The column of `samples` that says which of them come from the same donor or animal."""
+        return self.facts.get("individuals")
 
     @property
     def converged(self) -> bool:

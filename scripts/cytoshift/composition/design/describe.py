@@ -8,7 +8,7 @@ from cytoshift.errors import examples
 from cytoshift.io.tables.covariates import describe_covariate, names_individuals
 from cytoshift.io.tables.labels import sorted_labels
 
-_MOST_GROUPS = 12
+_MOST_GROUPS = 12  # beyond this, the sizes of each covariate's groups say more
 
 
 def describe_samples(study: Study) -> list[str]:
@@ -22,9 +22,9 @@ def describe_samples(study: Study) -> list[str]:
     factors = [own for own in design.factors if not names_individuals(own.name)]
     labels = [" / ".join(own.levels[own.values[sample]] for own in factors) for sample in range(design.samples)]
     groups = sorted_labels(pd.Index(labels))
-    for group in groups[:_MOST_GROUPS]:
+    if len(groups) > _MOST_GROUPS:
+        return lines
+    for group in groups:
         names = study.counts.index[np.array(labels) == group]
         lines.append(f"Samples{f' in {group}' if group else ''} ({len(names):,}): {examples(names, 12)}.")
-    if len(groups) > _MOST_GROUPS:
-        lines.append(f"And {len(groups) - _MOST_GROUPS:,} more groups.")
     return lines

@@ -11,6 +11,7 @@ import pandas as pd
 
 from cytoshift.composition.design.random_effects import RandomEffect
 from cytoshift.config.formula import Slope, Term
+from cytoshift.io.tables.covariates import names_individuals
 
 INTERCEPT_PRIOR_SD = 10.0
 # Effects between tissues, the widest of sixteen public studies, have this SD. A narrower prior explains them as noise.
@@ -93,6 +94,11 @@ class Design:
         """The combination of those contrasts for a difference between rows of one factor's `Covariate.at`."""
         parts = {other: np.zeros(len(factor.levels) - 1) for other, factor in self.spread_factors.items()}
         return np.concatenate(list((parts | {name: difference[0, 1:]}).values()))
+
+    @property
+    def individuals(self) -> Covariate | None:
+        """The random intercept that stands for donors or animals, if its name says so."""
+        return next((factor for factor in self.random if names_individuals(factor.name)), None)
 
     @property
     def factors(self) -> list[Covariate]:

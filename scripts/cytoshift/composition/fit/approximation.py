@@ -14,7 +14,7 @@ sample i and type j is  offset[i] + x[i] * beta[j] + random effects + e[i, j].  
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -45,6 +45,11 @@ class Regressors(NamedTuple):
     spread_matrix: np.ndarray  # contrasts of variability between groups
     overdispersed: bool
 
+    @property
+    def group(self) -> np.ndarray:
+        """Samples with the same number share a variability."""
+        return np.unique(self.spread_matrix, axis=0, return_inverse=True)[1].ravel()
+
     @classmethod
     def of(cls, design: Design, samples: np.ndarray | None = None) -> "Regressors":
         """For all samples, or for those whose positions are given."""
@@ -70,6 +75,18 @@ class Approximation:
     log_ratios: list[Pooled]  # for each column of the spread matrix
     log_taus: list[Pooled]  # for each random effect
 
+    @property
+    def unexplained_variance(self) -> np.ndarray:
+        """Of each observation, beyond its counting noise. A wild sample has more than its e would."""
+        return np.maximum(1 / self.weight - 1 / self.count_precision, 0)
+
+    def covariance_with(self, weight: np.ndarray) -> np.ndarray:
+        """Of each type's coefficients, had its samples these weights."""
+        matrix, prior_sd, random, *_ = self.regressors
+        tau = np.exp(_values(self.log_taus, len(weight)))
+        solution = LeastSquares(matrix, prior_sd, random).solve(self.response, weight, np.zeros(len(prior_sd)), tau)
+        return solution.covariance
+
 
 class _Pull(NamedTuple):
     """Derivatives of each observation's log likelihood, given the others."""
@@ -79,13 +96,31 @@ class _Pull(NamedTuple):
     sd_score: np.ndarray  # by the log SD of e
 
 
+class _Residuals(NamedTuple):
+    """What each observation's residual can say about the log SD of e."""
+
+    signal: np.ndarray  # e's share of its variance
+    efficiency: np.ndarray  # against a normal e
+    free: np.ndarray  # its degrees of freedom
+
+    @classmethod
+    def of(cls, sample_variance: np.ndarray, rate: np.ndarray, free: np.ndarray, own_share: np.ndarray) -> Self:
+        signal = own_share * sample_variance / (sample_variance + 1 / rate)
+        return cls(signal, 1 - (1 - _SCALE_EFFICIENCY) * signal, free / own_share)
+
+    @property
+    def information(self) -> np.ndarray:
+        return 2 * self.signal**2 * self.efficiency * self.free
+
+
 def approximate_posterior(counts: np.ndarray, regressors: Regressors, priors: Priors = LEARNT) -> Approximation:
     """`counts` is samples x types. Every sample needs a cell."""
-    traits = type_traits(counts)
+    traits = type_traits(counts, regressors.group)
     counts = np.ascontiguousarray(counts.T, float)
     types = len(counts)
     least_squares = LeastSquares(regressors.matrix, regressors.prior_sd, regressors.random)
-    log_sigma = Pooled.start(priors.samples, types)
+    sigma_prior = priors.of_samples(bool(regressors.random))
+    log_sigma = Pooled.start(sigma_prior, types)
     log_ratios = [Pooled.start(priors.groups, types) for _ in regressors.spread_matrix.T]
     log_taus = [Pooled.start(priors.levels, types) for _ in regressors.random]
 
@@ -107,11 +142,14 @@ def approximate_posterior(counts: np.ndarray, regressors: Regressors, priors: Pr
         predicted = site - (site - solution.fitted - offset) / free
         vagueness = (1 / free - 1) / weight
         pull = _pull(response - predicted, vagueness + 1 / rate, sample_variance)
+        # A residual also holds what shrinking left of its random effects, and that says nothing about e.
+        own_share = np.clip(1 - weight * solution.shrinkage_variance * unshared / free, 1e-6, 1)
 
         before = _values([log_sigma, *log_ratios, *log_taus], types)
         if regressors.overdispersed:
-            about_sigma, *about_ratios = _about_sigma(regressors.spread_matrix, pull, sample_variance, rate, free)
-            log_sigma = pool(log_sigma, about_sigma, traits, priors.samples)
+            residuals = _Residuals.of(sample_variance, rate, free, own_share)
+            about_sigma, *about_ratios = _about_sigma(regressors.spread_matrix, pull, sample_variance, residuals)
+            log_sigma = pool(log_sigma, about_sigma, traits, sigma_prior)
             for at, evidence in enumerate(about_ratios):
                 log_ratios[at] = pool(log_ratios[at], evidence, traits, priors.groups)
         for at, evidence in enumerate(_about_taus(regressors.random, solution, tau, unshared.mean(1))):
@@ -132,7 +170,7 @@ def approximate_posterior(counts: np.ndarray, regressors: Regressors, priors: Pr
         pull = _pull(response - predicted, vagueness + 1 / rate, sample_variance)
         site = predicted + pull.slope / pull.firmness
         weight = 1 / (1 / pull.firmness - vagueness)
-    sd_information = _sd_information(sample_variance, rate, free)[2]
+    sd_information = _Residuals.of(sample_variance, rate, free, own_share).information
     return Approximation(
         regressors, solution, offset, response, rate, weight, sample_variance, sd_information,
         log_sigma, log_ratios, log_taus,
@@ -165,24 +203,15 @@ def _pull(residual: np.ndarray, other_variance: np.ndarray, sample_variance: np.
     return _Pull(slope, np.maximum(slope**2 - excess.sum(0), least), (excess * own_variance).sum(0))
 
 
-def _sd_information(
-    sample_variance: np.ndarray, rate: np.ndarray, free: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each observation: e's share of its variance, its efficiency, and its information about the log SD of e."""
-    signal = sample_variance / (sample_variance + 1 / rate)
-    efficiency = 1 - (1 - _SCALE_EFFICIENCY) * signal
-    return signal, efficiency, 2 * signal**2 * efficiency * free
-
-
 def _about_sigma(
-    spread_matrix: np.ndarray, pull: _Pull, sample_variance: np.ndarray, rate: np.ndarray, free: np.ndarray
+    spread_matrix: np.ndarray, pull: _Pull, sample_variance: np.ndarray, residuals: _Residuals
 ) -> list[Evidence]:
     """About the log SD of e, and then about each of its contrasts between groups."""
-    signal, efficiency, information = _sd_information(sample_variance, rate, free)
+    signal, efficiency, free = residuals
     observed = efficiency * sample_variance * pull.slope**2
     evidence = [Evidence.about_log_sd(observed, signal, efficiency * free, pull.sd_score)]
     for column in spread_matrix.T:
-        expected = information @ column**2
+        expected = residuals.information @ column**2
         evidence.append(Evidence(pull.sd_score @ column, expected, expected, np.zeros(len(expected))))
     return evidence
 

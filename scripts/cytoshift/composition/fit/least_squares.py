@@ -18,6 +18,7 @@ class Solution(NamedTuple):
     influence: np.ndarray  # x samples x design columns: how each response moves each coefficient
     fitted: np.ndarray  # x samples
     fitted_variance: np.ndarray
+    shrinkage_variance: np.ndarray  # the part of that which comes from shrinking the random effects
     effects: np.ndarray  # x the levels of every random effect, one effect after another
     effect_variance: np.ndarray
 
@@ -63,11 +64,17 @@ class LeastSquares:
         reach = within @ covariance
         fitted = coefficients @ columns.T
         fitted_variance = np.einsum("jik,jik->ji", reach, np.broadcast_to(within, reach.shape))
+        # The sum over random effects of their squared covariance with the fitted value, over their prior variance.
+        shrinkage_variance = (reach[:, :, fixed:] ** 2 @ precision[:, fixed:, None])[:, :, 0]
         effects, effect_variance = coefficients[:, fixed:], np.einsum("jkk->jk", covariance)[:, fixed:]
         if self.random:
             last_effects = alone * last.sums(weight * (response - fitted))
             fitted += last.loading * last_effects[:, last.level]
             fitted_variance += last.loading**2 * alone[:, last.level]
+            direct = last.loading * alone[:, last.level]
+            through_coefficients = reach @ (absorbed.transpose(0, 2, 1) @ absorbed)
+            through_coefficients -= 2 * direct[:, :, None] * absorbed[:, last.level]
+            shrinkage_variance += (direct**2 + np.einsum("jik,jik->ji", through_coefficients, reach)) / sd[:, -1:] ** 2
             effects = np.hstack([effects, last_effects])
             effect_variance = np.hstack([effect_variance, alone + ((absorbed @ covariance) * absorbed).sum(2)])
         return Solution(
@@ -76,6 +83,7 @@ class LeastSquares:
             weight[:, :, None] * reach[:, :, :fixed],
             fitted,
             fitted_variance,
+            shrinkage_variance,
             effects.copy(),
             effect_variance.copy(),
         )

@@ -46,9 +46,10 @@ class Pooled(NamedTuple):
 
     @classmethod
     def start(cls, prior: Pooling, types: int) -> Self:
-        line = np.array([part.mean for part in prior[:-1]])
-        value, pooling_sd = np.full(types, prior.typical.mean), np.array([part.sd for part in prior])
-        return cls(value, np.zeros(types), np.zeros(types), np.ones(types), line, prior.log_spread.mean, pooling_sd)
+        line = np.array([part.mean for part in prior.line])
+        value, pooling_sd = np.full(types, prior.typical.mean), np.array([part.sd for part in prior.normals])
+        log_spread = prior.expected_log_spread(prior.typical.mean)
+        return cls(value, np.zeros(types), np.zeros(types), np.ones(types), line, log_spread, pooling_sd)
 
 
 def pool(current: Pooled, evidence: Evidence, traits: np.ndarray, prior: Pooling) -> Pooled:
@@ -60,7 +61,7 @@ def pool(current: Pooled, evidence: Evidence, traits: np.ndarray, prior: Pooling
     peak = current.value + score / curvature
 
     weight = curvature / (1 + curvature * spread)
-    prior_line, prior_sd = np.array(prior[:-1]).T
+    prior_line, prior_sd = np.array(prior.line).T
     covariance = np.linalg.inv((traits.T * weight) @ traits + np.diag(prior_sd**-2))
     line = covariance @ (traits.T @ (weight * peak) + prior_line / prior_sd**2)
     line_variance = ((traits @ covariance) * traits).sum(1)
@@ -73,7 +74,7 @@ def pool(current: Pooled, evidence: Evidence, traits: np.ndarray, prior: Pooling
     # The spread is right when the types depart from the line by as much as their data let them be seen to.
     seen = evidence.information * spread / (1 + evidence.information * spread)
     free = 1 - weight * line_variance
-    from_prior = (current.log_spread - prior.log_spread.mean) / prior.log_spread.sd**2
+    from_prior = (current.log_spread - prior.expected_log_spread(line[0])) / prior.log_spread.sd**2
     spread_score = (departure**2 / spread - seen * free).sum() - from_prior
     spread_curvature = 2 * (seen * np.maximum(seen, departure**2 / spread)).sum() + prior.log_spread.sd**-2
     log_spread = current.log_spread + np.clip(spread_score / spread_curvature, -_LONGEST_STEP, _LONGEST_STEP)

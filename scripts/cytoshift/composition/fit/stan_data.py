@@ -18,7 +18,7 @@ def stan_data(study: Study, priors: Priors = LEARNT) -> StanData:
     counts = level_sums(row, study.counts.to_numpy(float))
     regressors = Regressors.of(study.design, np.unique(row, return_index=True)[1])
     approximation = approximate_posterior(counts, regressors, priors)
-    group_design, group = np.unique(regressors.spread_matrix, axis=0, return_inverse=True)
+    group_design, traits = np.unique(regressors.spread_matrix, axis=0), type_traits(counts, regressors.group)
     return {
         "N": counts.shape[0],
         "J": counts.shape[1],
@@ -27,16 +27,16 @@ def stan_data(study: Study, priors: Priors = LEARNT) -> StanData:
         "X": regressors.matrix,
         "beta_prior_sd": regressors.prior_sd,
         "overdispersed": int(regressors.overdispersed),
-        "traits": type_traits(counts),
+        "traits": traits,
         "G": group_design.shape[0],
         "M": group_design.shape[1],
         "group_design": group_design,
-        "group": group.ravel() + 1,
+        "group": regressors.group + 1,
         "R": len(regressors.random),
         "levels": [effect.levels for effect in regressors.random],
         "level": [effect.level + 1 for effect in regressors.random],
         "loading": [effect.loading for effect in regressors.random],
-        **_variability(approximation, type_traits(counts), priors),
+        **_variability(approximation, traits, priors),
         **_rate_coordinates(approximation),
         **_offset_coordinates(approximation),
     }
@@ -52,10 +52,12 @@ def _fitted_rows(design: Design) -> np.ndarray:
 
 def _variability(approximation: Approximation, traits: np.ndarray, priors: Priors) -> StanData:
     """The prior and the coordinates of each kind of log SD."""
-    kinds = [(approximation.log_sigma, priors.samples)] if approximation.regressors.overdispersed else []
+    regressors = approximation.regressors
+    sigma_prior = priors.of_samples(bool(regressors.random))
+    kinds = [(approximation.log_sigma, sigma_prior)] if regressors.overdispersed else []
     kinds += [(estimate, priors.groups) for estimate in approximation.log_ratios]
     kinds += [(estimate, priors.levels) for estimate in approximation.log_taus]
-    prior = np.array([prior for _, prior in kinds]).reshape(-1, 4, 2)
+    prior = np.array([prior.normals for _, prior in kinds]).reshape(-1, 4, 2)
     weighted_estimates = []
     for estimate, _ in kinds:
         departure = estimate.value - traits @ estimate.line
@@ -63,6 +65,7 @@ def _variability(approximation: Approximation, traits: np.ndarray, priors: Prior
     return {
         "pooling_prior_mean": prior[:, :, 0].T,
         "pooling_prior_sd": prior[:, :, 1].T,
+        "spread_slope": [own.spread_slope for _, own in kinds],
         "pooling_centre": np.array([[*estimate.line, estimate.log_spread] for estimate, _ in kinds]).reshape(-1, 4).T,
         "pooling_scale": np.array([estimate.pooling_sd for estimate, _ in kinds]).reshape(-1, 4).T,
         "log_sigma_centre": approximation.log_sigma.value,

@@ -39,6 +39,13 @@ class Question:
     def groups(self) -> dict[str, np.ndarray]:
         return self.contrast.groups(self.design)
 
+    @property
+    def group_sizes(self) -> list[int]:
+        """In individuals where each gave several samples, and otherwise in samples."""
+        individuals = self.design.individuals
+        whose = individuals.values if individuals else np.arange(self.design.samples)
+        return [len(np.unique(whose[members])) for members in self.groups.values()]
+
     @cached_property
     def direction(self) -> np.ndarray:
         """The coefficients of a change of one along the row. Among groups, only the group of interest changes."""
@@ -51,11 +58,15 @@ class Question:
     def compares_groups(self) -> bool:
         return all(step.covariate.levels for step in self.contrast.steps)
 
+    def absences(self, counts: np.ndarray) -> np.ndarray:
+        """Compared groups x types: whether the group has no cell of the type."""
+        return np.array([~counts[members].any(0) for members in self.groups.values()])
+
     def status(self, counts: np.ndarray) -> np.ndarray:
         """For each type, whether it can be tested. Within a lineage, some samples may have no cell at all."""
         totals = [counts[members].sum(1) for members in self.groups.values()]
         emptied = any(np.count_nonzero(total) < min(len(total), 2) for total in totals)
-        seen = np.any([counts[members].any(0) for members in self.groups.values()], axis=0)
+        seen = ~self.absences(counts).all(0)
         return np.where(seen, TESTED if self.replicated and not emptied else NO_REPLICATES, UNSEEN)
 
 
@@ -94,7 +105,8 @@ def adjust_together(parts: Sequence[TermCalls]) -> Adjusted:
     any_difference = np.concatenate([part.any_difference for part in parts])
     weight = type_weights(np.concatenate([part.variance for part in parts]), np.isfinite(any_difference))
     by_type = adjust_types(any_difference, weight)
-    return Adjusted(adjust_comparisons(np.hstack([part.pvalue for part in parts]), by_type), by_type, weight)
+    pvalues = np.hstack([part.pvalue for part in parts])
+    return Adjusted(adjust_comparisons(pvalues, by_type, weight), by_type, weight)
 
 
 class Caller:
@@ -153,13 +165,16 @@ class Caller:
 
 
 def _ask(questions: list[Question], fit: Approximation, counts: np.ndarray, beta: np.ndarray | None) -> TermCalls:
-    changes = [estimate_change(fit, question.row, question.contrast.span, beta) for question in questions]
+    changes = []
+    for question in questions:
+        lacking = np.asarray(question.absences(counts).any(0))
+        changes.append(estimate_change(fit, question.row, question.contrast.span, lacking, beta))
     status = np.array([question.status(counts) for question in questions])
     variance = np.array([own.variance / asked.contrast.span**2 for own, asked in zip(changes, questions, strict=True)])
     usable = np.flatnonzero((status == TESTED).any(1))
     if not len(usable):
         return TermCalls(fit, questions, changes, status, np.full(status.shape[1], np.nan), variance.mean(0))
     rows = np.array([questions[at].row for at in usable])
-    any_difference = joint_pvalue(fit, rows, [changes[at] for at in usable], beta)
+    any_difference = joint_pvalue(fit, rows, [changes[at] for at in usable])
     any_difference[(status != TESTED).all(0)] = np.nan
     return TermCalls(fit, questions, changes, status, any_difference, np.median(variance[usable], axis=0))

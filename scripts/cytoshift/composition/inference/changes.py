@@ -32,9 +32,13 @@ class Change(NamedTuple):
         return self.error**2 * self.tails.variance
 
     def interval(self) -> np.ndarray:
+        """It leaves out zero just when the p-value is below 0.05. Away from zero, skewed draws may reach further."""
+        lower, upper = self.estimate + np.outer([-1, 1], self.error * self.tails.critical(0.05))
         if self.draws is not None:
-            return interval(self.draws)
-        return self.estimate + np.outer([-1, 1], self.error * self.tails.critical(0.05))
+            lowest, highest = interval(self.draws)
+            lower = np.where(self.estimate < 0, np.minimum(lower, lowest), lower)
+            upper = np.where(self.estimate > 0, np.maximum(upper, highest), upper)
+        return np.array([lower, upper])
 
 
 def interval(draws: np.ndarray) -> np.ndarray:
@@ -48,11 +52,13 @@ def estimate_and_error(draws: np.ndarray, tails: Tails) -> tuple[np.ndarray, np.
     return median, np.sqrt((2 * (inward**2).mean(0) + 1e-24) / tails.variance)
 
 
-def estimate_change(fit: Approximation, row: np.ndarray, span: float, beta: np.ndarray | None) -> Change:
+def estimate_change(
+    fit: Approximation, row: np.ndarray, span: float, lacking: np.ndarray, beta: np.ndarray | None
+) -> Change:
     """`span` is the size of the row's step, where 1 is that between two groups. `beta` is draws x columns x types."""
-    tails = effect_tails(fit, row[None])
+    tails = effect_tails(fit, row)
     change, variance = fit.solution.coefficients @ row, fit.solution.covariance @ row @ row
-    centre = find_centre(change / span, variance * tails.variance / span**2)
+    centre = find_centre(change / span, variance / span**2, lacking)
     correction = centre.correction * span
     if beta is None:
         error = centre.widening * np.sqrt(centre.variance(variance))
@@ -63,8 +69,11 @@ def estimate_change(fit: Approximation, row: np.ndarray, span: float, beta: np.n
     return Change(*estimate_and_error(draws, tails), tails, centre, draws)
 
 
-def joint_pvalue(fit: Approximation, rows: np.ndarray, changes: list[Change], beta: np.ndarray | None) -> np.ndarray:
-    """Wald's test that a type changes along none of the rows, which need not be independent."""
+def joint_pvalue(fit: Approximation, rows: np.ndarray, changes: list[Change]) -> np.ndarray:
+    """Wald's test that a type changes along none of the rows, which need not be independent.
+
+    It takes no draws: where a group lacks a type they spread without bound away from zero, and would hide the change.
+    """
     _, strength, directions = np.linalg.svd(rows, full_matrices=False)
     basis = directions[strength > 1e-8 * strength[0]]
     if len(basis) == 1:
@@ -75,14 +84,9 @@ def joint_pvalue(fit: Approximation, rows: np.ndarray, changes: list[Change], be
         np.sqrt(np.mean([change.centre.widening**2 for change in changes], axis=0)),
         correction=np.zeros(len(fit.log_sigma.value)),
     )
-    tails = effect_tails(fit, basis)
-    if beta is None:
-        mean = centre.subtract(basis @ fit.solution.coefficients.T)
-        covariance = centre.variance((basis @ fit.solution.covariance @ basis.T).T).T
-    else:
-        draws = centre.subtract(basis @ beta)
-        mean = draws.mean(0)
-        deviations = (draws - mean).T
-        covariance = deviations @ deviations.transpose(0, 2, 1) / (len(draws) * tails.variance[:, None, None])
+    # Each group's own SD may be the one that is wrong, so the tails are those of the rows, mixed.
+    tails = Tails.mixed([change.tails for change in changes])
+    mean = centre.subtract(basis @ fit.solution.coefficients.T)
+    covariance = centre.variance((basis @ fit.solution.covariance @ basis.T).T).T
     chi_square = np.einsum("kj,jkl,lj->j", mean, np.linalg.pinv(covariance, hermitian=True), mean)
     return tails.joint_pvalue(chi_square / centre.widening**2, len(basis))

@@ -131,6 +131,5 @@ def _proportion_columns(question: Question, change: Change, beta: np.ndarray) ->
 
 def _absences(study: Study, question: Question) -> list[str]:
     """For each type, the compared groups that have no cell of it."""
-    counts = study.counts.to_numpy()
-    absent = {label: ~counts[members].any(0) for label, members in question.groups.items()}
-    return [", ".join(label for label in absent if absent[label][at]) for at in range(counts.shape[1])]
+    labels = np.array(list(question.groups))
+    return [", ".join(labels[absent]) for absent in question.absences(study.counts.to_numpy()).T]

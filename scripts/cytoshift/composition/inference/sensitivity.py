@@ -12,10 +12,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from cytoshift.composition.fit.least_squares import LeastSquares
 from cytoshift.composition.inference.calls import Question, TermCalls
 from cytoshift.composition.inference.changes import Change
-from cytoshift.composition.inference.discoveries import lone_pvalues
+from cytoshift.composition.inference.discoveries import lone_hurdles
 from cytoshift.multiple_testing import TARGET_POWER
 
 MOST_SAMPLES = 100_000
@@ -58,12 +57,9 @@ class Sensitivity:
         log_factor = -np.outer(self.change.estimate, fit.regressors.matrix @ self.question.direction)
         if self.question.compares_groups:
             log_factor += np.reshape(size, (-1, 1)) / 2
-        counting = np.expm1(-np.clip(log_factor, -20, 20)) / fit.count_precision
-        weight = 1 / (np.maximum(1 / fit.weight, 1 / fit.count_precision) + counting)
-        tau = np.exp([own.value for own in fit.log_taus]).reshape(-1, len(weight)).T
-        least_squares = LeastSquares(fit.regressors.matrix, fit.regressors.prior_sd, fit.regressors.random)
-        solution = least_squares.solve(fit.response, weight, np.zeros(len(row)), tau)
-        own, new = (covariance @ row @ row for covariance in (fit.solution.covariance, solution.covariance))
+        counting = np.exp(-np.clip(log_factor, -20, 20)) / fit.count_precision
+        weight = 1 / (fit.unexplained_variance + counting)
+        own, new = (covariance @ row @ row for covariance in (fit.solution.covariance, fit.covariance_with(weight)))
         centre = self.change.centre
         whole = centre.widening**2 * centre.variance(own)
         if alone:
@@ -85,7 +81,7 @@ class Sensitivity:
 
         The error falls with the root of the size, and what an uncertain SD adds to the critical value with the size.
         """
-        now = 1 / np.mean([1 / max(members.sum(), 1) for members in self.question.groups.values()])
+        now = 1 / np.mean([1 / max(size, 1) for size in self.question.group_sizes])
         known_sd = self._critical(_normal_critical) + _normal_critical(_MISSED)
         excess = self.critical + self.change.tails.critical(_MISSED) - known_sd
         noise = self.error(self.change.estimate) / np.maximum(np.abs(self.change.estimate), 1e-12)
@@ -96,20 +92,23 @@ class Sensitivity:
         return np.clip(np.ceil(samples), 2, MOST_SAMPLES)
 
     def _critical(self, z_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """With several comparisons, the type must first differ among all the groups.
+        """With several comparisons, the type must also differ among all the groups.
 
         That chi-square has `gain` times the comparison's squared z, and about one for each further degree of freedom.
         """
         calls = self.calls
-        overall, own = lone_pvalues(calls.pvalue, calls.adjusted.weight, self.fdr)
-        if own is None:
-            return z_of(overall)
+        ways = lone_hurdles(calls.pvalue, calls.adjusted.weight, self.fdr)
+        if len(ways) == 1:
+            return z_of(ways[0].comparison)
         _, strength, directions = np.linalg.svd([question.row for question in calls.questions], full_matrices=False)
         basis = directions[strength > 1e-8 * strength[0]]
         covariance, row, shift = self.calls.fit.solution.covariance, self.question.row, basis @ self.question.direction
         gain = np.linalg.inv(basis @ covariance @ basis.T) @ shift @ shift * (covariance @ row @ row)
-        chi_square = special.chdtri(len(basis), overall) * (z_of(overall) / _normal_critical(overall)) ** 2
-        return np.maximum(np.sqrt(np.maximum(chi_square - len(basis) + 1, 0) / gain), z_of(own))
+        critical = []
+        for overall, own in ways:
+            chi_square = special.chdtri(len(basis), overall) * (z_of(overall) / _normal_critical(overall)) ** 2
+            critical.append(np.maximum(np.sqrt(np.maximum(chi_square - len(basis) + 1, 0) / gain), z_of(own)))
+        return np.min(critical, axis=0)
 
 
 def _normal_critical(pvalue: float | np.ndarray) -> np.ndarray:

@@ -47,6 +47,7 @@ def summarise(
         "levels": {name: [design.covariates[name].levels[at] for at in order] for name, order in orders.items()},
         "drawn_by": drawn_by,
         "random": [factor.name for factor in design.random],
+        "individuals": design.individuals.name if design.individuals else None,
         "chains": posterior.shape[0],
         "draws": posterior.shape[1],
         "attempt": convergence.attempt,

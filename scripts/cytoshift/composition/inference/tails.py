@@ -7,16 +7,19 @@ chi-square likelihood, -d (u + exp(-2 u) / 2) for d degrees of freedom, which al
 The other types and the priors give a normal. The effect's tail is the normal tail averaged over their product.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from cytoshift.composition.fit.approximation import Approximation
+from cytoshift.composition.fit.pooling import Pooled
+from cytoshift.composition.fit.priors import LEARNT
 
 _GRID = np.linspace(-4, 7, 23)  # of u, in its own SDs
-# A hyperbolic e is a normal whose log SD varies this much from sample to sample.
-_LOG_SCALE_VARIANCE = 0.16
+# Types rise and fall in blocks, so however many there are, they say no more of their typical SD than this many would.
+_INDEPENDENT_TYPES = 15
 _SMALLEST = 1e-300
 
 
@@ -32,6 +35,12 @@ class Tails(NamedTuple):
         log_chance = -degrees[:, None] * (error + np.expm1(-2 * error) / 2) - prior_precision[:, None] * error**2 / 2
         chance = special.softmax(log_chance, axis=1)
         return cls(np.exp(error - (chance * error).sum(1, keepdims=True)), chance)
+
+    @classmethod
+    def mixed(cls, parts: Sequence["Tails"]) -> "Tails":
+        """Any one of them, each as likely."""
+        stretches, chances = zip(*parts, strict=True)
+        return cls(np.hstack(stretches), np.hstack(chances) / len(parts))
 
     @property
     def variance(self) -> np.ndarray:
@@ -58,22 +67,29 @@ class Tails(NamedTuple):
         return np.exp((low + high) / 2)
 
 
-def effect_tails(fit: Approximation, rows: np.ndarray) -> Tails:
-    """For the effects `rows` @ beta, taken together."""
-    influence = fit.solution.influence @ rows.T
-    by_sample = (influence**2).sum(2) * np.maximum(1 / fit.weight - 1 / fit.count_precision, 0)
+def effect_tails(fit: Approximation, row: np.ndarray) -> Tails:
+    """For the effect `row` @ beta."""
+    influence = fit.solution.influence @ row
+    by_sample = influence**2 * fit.unexplained_variance
     parts = [(by_sample.sum(1), fit.log_sigma)]
     parts += zip((by_sample @ fit.regressors.spread_matrix).T, fit.log_ratios, strict=True)
+    total = (influence**2 / fit.weight).sum(1)
     for effect, log_tau in zip(fit.regressors.random, fit.log_taus, strict=True):
-        parts.append(((effect.sums(influence) ** 2).sum((1, 2)) * np.exp(2 * log_tau.value), log_tau))
-    total = ((influence**2).sum(2) / fit.weight).sum(1) + sum(part for part, _ in parts[1 + len(fit.log_ratios) :])
+        by_levels = (effect.sums(influence) ** 2).sum(1) * np.exp(2 * log_tau.value)
+        parts.append((by_levels, log_tau))
+        total += by_levels
 
     from_data, from_prior = np.zeros(len(total)), np.full(len(total), 1e-12)
     for part, log_sd in parts:
         share = part / np.maximum(total, np.abs(part) + 1e-300)
         variance = 1 / (log_sd.information + 1 / log_sd.prior_variance)
         from_data += (share * variance) ** 2 * log_sd.information
-        from_prior += (share * variance) ** 2 / log_sd.prior_variance
-    from_prior += _LOG_SCALE_VARIANCE * ((by_sample / np.maximum(total, 1e-300)[:, None]) ** 2).sum(1)
+        borrowed = variance / log_sd.prior_variance
+        from_prior += (share * borrowed) ** 2 * (log_sd.prior_variance + _shared_variance(log_sd))
     variance_of_u = from_data + from_prior
     return Tails.of(from_data / variance_of_u**2 / 2, from_prior / variance_of_u**2)
+
+
+def _shared_variance(log_sd: Pooled) -> float:
+    """Of the error that all types' log SDs have in common, as the model takes types to vary independently."""
+    return 1 / (_INDEPENDENT_TYPES * log_sd.information.mean() + LEARNT.samples.typical.sd**-2)

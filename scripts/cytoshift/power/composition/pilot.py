@@ -248,7 +248,7 @@ def _deviations(fit: Approximation, donors: str) -> tuple[np.ndarray, np.ndarray
 
 def _uncertainty(fit: Approximation, row: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """From the SDs, and for a rare type from its share too."""
-    tails = effect_tails(fit, row[None])
+    tails = effect_tails(fit, row)
     of_sds = (tails.chance * np.log(tails.stretch) ** 2).sum(1)
     weight = fit.weight[:, baseline]
     counting_share = np.minimum(weight / fit.count_precision[:, baseline], 1).mean(1)

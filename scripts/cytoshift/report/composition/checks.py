@@ -74,7 +74,7 @@ def predictive(fit: CompositionResult) -> Chart:
         Points(spread[~beyond], y[~beyond], tips[~beyond], colour=INK, key="Observed"),
         Points(spread[beyond], y[beyond], tips[beyond], colour=UP, key="Far more than predicted"),
     ]
-    x = Axis("Spread between samples (log scale)", from_zero=True)
+    x = Axis("Spread between samples (SD of log share)", from_zero=True)
     return Chart(
         "predictive-check",
         "Do samples vary as the model expects?",

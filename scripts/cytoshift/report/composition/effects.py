@@ -87,7 +87,8 @@ def _by_comparison(
         if ends.abs().max(axis=None) > _FURTHEST:
             caption += f" The scale ends near {2**_FURTHEST}-fold, and anything beyond is drawn at its edge."
         panels = [panel(rows, _title(*labels), axis) for labels, rows in shown]
-        yield replace(blank, name=blank.name if page == 1 else f"{blank.name}-{page}", caption=caption, panels=panels)
+        chart = replace(blank, caption=caption, panels=panels)
+        yield chart if page == 1 else replace(chart, name=f"{blank.name}-{page}", title=f"{blank.title} ({page})")
 
 
 def _title(term: str, level: str, baseline: str, within: str) -> str:

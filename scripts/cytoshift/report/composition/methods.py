@@ -1,14 +1,13 @@
 """The methods text of a composition analysis."""
 
-from cytoshift.report.references import adjustment
 from cytoshift.results.composition import CompositionResult
 
 
 def composition_methods(fit: CompositionResult, formula: str, cmdstan: str) -> list[str]:
     facts = fit.facts
     sampling = (
-        f"{facts['chains']} Markov chains of {facts['draws']:,} draws were sampled with Stan (CmdStan {cmdstan}; "
-        "Carpenter et al. 2017), and checked by rank-normalised R-hat and effective sample size (Vehtari et al. 2021), "
+        f"With Stan (CmdStan {cmdstan}; Carpenter et al. 2017), {facts['chains']} Markov chains of {facts['draws']:,} "
+        "draws were sampled, and checked by rank-normalised R-hat and effective sample size (Vehtari et al. 2021), "
         "by divergences and by Geweke's diagnostic (Geweke 1992)."
     )
     if not fit.converged:
@@ -43,13 +42,15 @@ def _tests(fit: CompositionResult) -> str:
     sentences = [
         "A cell type's effect was its change in log abundance minus a mean of the other types' changes, weighted by "
         "their precision and their probability of being unchanged. Two-sided p-values were twice the posterior "
-        "probability of the opposite sign. Within each term they were weighted by precision and "
-        f"{adjustment('BH', fit.facts['fdr'])}."
+        "probability of the opposite sign. Within each term they were weighted by precision and adjusted by an "
+        "adaptive form (Blanchard and Roquain 2009) of the Benjamini-Hochberg method (Benjamini and Hochberg 1995), "
+        f"at a false discovery rate of {fit.facts['fdr']:g}."
     ]
     if fit.effects.duplicated(["term", "cell_type"]).any():
         sentences.append(
-            "Where a term had several comparisons, each type was first tested for any difference with a Wald test, "
-            "and comparisons were then tested within the types that differed."
+            "Where a term had several comparisons, each type was first tested for any difference with a Wald test. If "
+            "any type differed, effects were then tested both within each comparison and within the types that "
+            "differed, allowing for the number of comparisons."
         )
     if fit.variability_effects["pvalue"].notna().any():
         sentences.append("Ratios of SDs between groups were tested in an approximate fit that left them unpooled.")

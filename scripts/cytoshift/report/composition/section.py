@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from cytoshift.report.composition import checks, effects, samples
-from cytoshift.report.findings.composition import verdict_in_words
+from cytoshift.report.findings.abundance import verdict_in_words
 from cytoshift.report.findings.words import interval_in_words
 from cytoshift.report.section import Part
 from cytoshift.report.tables.table import Table
