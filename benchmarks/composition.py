@@ -19,6 +19,7 @@ from composition_studies import (
     FORMULAS,
     SUBJECT,
     Split,
+    donor_splits,
     draw_samples,
     learn_priors,
     paired_splits,
@@ -178,20 +179,26 @@ def several_groups(data):
 def variability(data):
     """Splits in which a common type of one group gets extra noise, to about four times its SD. Half get none."""
     rng, rows = np.random.default_rng(15), []
-    for sizes in ((3, 3), (5, 5), (10, 10), (5, 20), (20, 20)):
-        for number, split in enumerate(random_splits(data, sizes, 0, 16, rng)):
+    sizes = ((3, 3), (5, 5), (10, 10), (5, 20), (20, 20))
+    cases = {str(own): random_splits(data, own, 0, 16, rng) for own in sizes}
+    for donors, visits in ((5, 9), (10, 4), (20, 9), (48, 12)):
+        cases[f"{donors} donors, {visits} visits"] = donor_splits(data, donors, visits, 200, rng)
+    for case, found in cases.items():
+        for number, split in enumerate(found):
             counts, in_b = split.counts, (split.samples["group"] == "b").to_numpy()
             noisy = pd.Series(False, counts.columns)
             if number % 2:
                 name = rng.choice(counts.columns[counts.mean() >= min(50, counts.mean().max())])
-                sd = np.log((counts[name] + 0.5) / counts.sum(axis=1)).std()
-                noise = rng.normal(0, min(np.sqrt(15) * sd, 3), in_b.sum())
+                log_share = np.log((counts[name] + 0.5) / counts.sum(axis=1))
+                if "donor" in split.samples:
+                    log_share -= log_share.groupby(split.samples["donor"]).transform("mean")
+                noise = rng.normal(0, min(np.sqrt(15) * log_share.std(), 3), in_b.sum())
                 counts.loc[in_b, name] = rng.poisson(counts.loc[in_b, name] * np.exp(noise))
                 noisy[name] = True
             design, contrasts = design_of(split.samples)
             learnt = learn_priors(data, without=split.study)
             table = variability_effects_table(Study(counts, design), contrasts, Threshold(FDR), learnt)
-            rows.append({"sizes": str(sizes)} | score(table["significant"], noisy))
+            rows.append({"sizes": case} | score(table["significant"], noisy))
     return rates(rows, ["sizes"])
 
 

@@ -191,3 +191,15 @@ def paired_splits(data, pairs, singles, each, rng):
                 rows += [(sample, group, f"d{donor}") for sample, group in zip(chosen, groups, strict=False)]
             dealt = pd.DataFrame(rows, columns=["sample", "group", "donor"]).set_index("sample")
             yield plant(name, counts.loc[dealt.index], dealt, rng, 0 if number % 4 == 3 else 2, fold=2)
+
+
+def donor_splits(data, donors, visits, each, rng):
+    """Whole subjects are dealt to two groups of `donors`, each with up to this many visits. Nothing is changed."""
+    counts, samples = composition_data(data, "gong_longitudinal")
+    subjects = [own.index for _, own in samples.groupby(SUBJECT)]
+    for _ in range(each):
+        rows = []
+        for donor, at in enumerate(rng.permutation(len(subjects))[: 2 * donors]):
+            rows += [(sample, "ab"[donor % 2], f"d{donor}") for sample in rng.permutation(subjects[at])[:visits]]
+        dealt = pd.DataFrame(rows, columns=["sample", "group", "donor"]).set_index("sample")
+        yield plant("gong_longitudinal", counts.loc[dealt.index], dealt, rng, 0, fold=1)

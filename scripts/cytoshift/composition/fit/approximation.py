@@ -70,7 +70,8 @@ class Approximation:
     count_precision: np.ndarray  # how firmly it does so
     weight: np.ndarray  # the same, allowing for variation between samples
     sample_variance: np.ndarray  # of e
-    sd_information: np.ndarray  # what each observation is expected to say about the log SD of e
+    sd_score: np.ndarray  # the slope of each observation's log likelihood in the log SD of e
+    sd_information: np.ndarray  # that slope's expected square
     log_sigma: Pooled
     log_ratios: list[Pooled]  # for each column of the spread matrix
     log_taus: list[Pooled]  # for each random effect
@@ -172,7 +173,7 @@ def approximate_posterior(counts: np.ndarray, regressors: Regressors, priors: Pr
         weight = 1 / (1 / pull.firmness - vagueness)
     sd_information = _Residuals.of(sample_variance, rate, free, own_share).information
     return Approximation(
-        regressors, solution, offset, response, rate, weight, sample_variance, sd_information,
+        regressors, solution, offset, response, rate, weight, sample_variance, pull.sd_score, sd_information,
         log_sigma, log_ratios, log_taus,
     )  # fmt: skip
 
