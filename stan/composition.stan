@@ -44,6 +44,7 @@ data {
   row_vector[overdispersed + M + R] spread_slope;  // how the expected log spread follows the first coefficient
 
   // approximate fit
+  real<lower=1> pace;                   // how much faster coefficients and SDs move than the latent values
   matrix[K, J] beta_centre;
   array[K] matrix[K, J] beta_root;      // row k of each type's Cholesky factor
   matrix[K, J] beta_sigma_share;        // the share of beta's variance that is due to sigma
@@ -125,7 +126,7 @@ parameters {
 transformed parameters {
   // fit/sample.py relies on these three coming first.
   matrix[K, J] beta;
-  matrix[4, kinds] pooling = pooling_centre + pooling_scale .* z_pooling;
+  matrix[4, kinds] pooling = pooling_centre + pace * pooling_scale .* z_pooling;
   matrix[J, kinds] log_sd;
   vector[K] overlap = overlap_basis' * z_offset;
   vector[K + 1] log_width;
@@ -133,7 +134,7 @@ transformed parameters {
   vector[U] random_effect;
 
   for (c in 1:kinds) {
-    log_sd[:, c] = pooled_jacobian(z_log_sd[:, c], log_sd_weighted_estimate[c], log_sd_information[c],
+    log_sd[:, c] = pooled_jacobian(pace * z_log_sd[:, c], log_sd_weighted_estimate[c], log_sd_information[c],
                                    traits * pooling[1:3, c], pooling[4, c]);
   }
   {
@@ -144,7 +145,7 @@ transformed parameters {
     }
     for (k in 1:K) {
       row_vector[J] width = sqrt(1 + beta_sigma_share[k] .* (sigma_ratio' - 1));
-      beta[k] = beta_centre[k] + width .* columns_dot_product(beta_root[k], z_beta);
+      beta[k] = beta_centre[k] + pace * width .* columns_dot_product(beta_root[k], z_beta);
       log_width[k] = sum(log(width));
     }
     log_width[K + 1] = 0.5 * log(sum(inv(count_variance + approximate_variance))

@@ -186,6 +186,25 @@ def test_one_noisy_type_is_found_and_a_rarer_one_is_not_taken_for_noisy():
     assert table["lower"][0] < np.log2(np.hypot(1, 0.2) / 0.2) < table["upper"][0]
 
 
+def test_donors_who_differ_in_steadiness_are_the_replicates_of_variability():
+    rng, donor = np.random.default_rng(0), np.arange(24).repeat(15)
+    sd = 0.3 * np.exp(rng.normal(0, 0.4, (24, 40)))
+    sd[::2, 0] *= 4
+    log_rate = rng.normal(0, 0.5, (24, 40))[donor] + rng.normal(0, sd[donor])
+    counts = pd.DataFrame(rng.poisson(500 * np.exp(log_rate))).add_prefix("t").rename("s{}".format)
+    samples = pd.DataFrame({"condition": np.where(donor % 2, "a", "b"), "donor": donor.astype(str)}, counts.index)
+    study, caller = prepared(counts, samples, "~ condition + (1 | donor)")
+    table = variability_effects_table(study, [caller.questions["condition"][0].contrast], Threshold(0.05))
+    assert "t0" in significant(table)
+    assert (table["pvalue"][table["cell_type"] != "t0"] < 0.05).mean() < 0.15  # with samples as replicates, a third
+
+    # A t test of each donor's own log SD is an independent answer.
+    own = np.log(np.log(counts).groupby(donor).std())
+    plain = stats.ttest_ind(own[::2], own[1::2]).confidence_interval()
+    widths = (table["upper"] - table["lower"]) * np.log(2)
+    assert widths.median() == pytest.approx(np.median(plain.high - plain.low), rel=0.25)
+
+
 def step_up(pvalues, limits):
     passing = np.sort(pvalues, axis=None) <= limits
     return pvalues <= np.sort(pvalues, axis=None)[passing].max() if passing.any() else np.zeros(pvalues.shape, bool)
@@ -301,9 +320,21 @@ def test_a_time_course_with_slopes_and_the_approximate_fit_beside_it():
     np.testing.assert_allclose(fit.effects[["lower", "upper"]].T, fast, atol=0.12)
 
 
+def test_short_paths_sample_the_same_posterior(monkeypatch):
+    data = stan_data(prepared(*simulate_composition(samples=20))[0])
+    executable = provide_model().executable
+    plain = run_chain(executable, data, seed=1, chain=1, attempt=1, draws=1500)
+    monkeypatch.setattr(sample, "LARGE", 10)
+    short = run_chain(executable, data | {"pace": 1.5}, seed=1, chain=2, attempt=1, draws=1500)
+    assert short["n_leapfrog__"].max() <= 15
+    for name in ("beta", "log_sd"):
+        assert (np.abs(short[name].mean(0) - plain[name].mean(0)) < 0.25 * plain[name].std(0)).all()
+        np.testing.assert_allclose(short[name].std(0), plain[name].std(0), rtol=0.2)
+
+
 @pytest.mark.parametrize("large", [10, 20_000])
 def test_a_short_chain_is_carried_on_and_not_thrown_away(monkeypatch, large):
-    monkeypatch.setattr(sample, "_LARGE", large)
+    monkeypatch.setattr(sample, "LARGE", large)
     data, executable = stan_data(prepared(*simulate_composition())[0]), provide_model().executable
     first = run_chain(executable, data, seed=1, chain=1, attempt=1, draws=100)
     longer = run_chain(executable, data, seed=1, chain=1, attempt=2, draws=100, earlier=first)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+SMALL, LARGE = 2000, 20_000  # studies, in samples times cell types
+
 
 def accepted_attempt(max_attempts: int, failures_of: Callable[[int], list[str]]) -> int:
     """The first attempt that fails no check, or else the last one allowed. Attempts are asked about in order."""
@@ -18,7 +20,10 @@ def draws_after(attempt: int, draws: int | str, size: int) -> int:
 
 
 def _default_draws(size: int) -> int:
-    """Small studies mix the least well, and cost next to nothing. Large ones have the most R-hats to pass."""
+    """The smallest studies mix the least well, and cost next to nothing.
+
+    Larger ones have more R-hats to pass, but in the largest the posterior is so nearly normal that fewer draws do.
+    """
     if size <= 400:
         return 1000
-    return 600 if size <= 2000 else 800
+    return 800 if SMALL < size <= LARGE else 600

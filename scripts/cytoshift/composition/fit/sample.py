@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from cytoshift.composition.fit.attempts import draws_after
+from cytoshift.composition.fit.attempts import LARGE, SMALL, draws_after
 from cytoshift.io.output import json_text
 from cytoshift.seeds import derive_seed
 
@@ -24,7 +24,6 @@ _SAMPLER = ("lp__", "divergent__", "n_leapfrog__", "energy__")
 _PARAMETERS = ("beta", "pooling", "log_sd")
 # Random effects are many, and only the predictive check reads them, so a chain keeps few of their draws.
 _THINNED_DRAWS = 50
-_SMALL, _LARGE = 2000, 20_000  # samples times cell types
 _LAST = "last_"
 # Otherwise glibc hands CmdStan's large vectors back to the kernel at every step, which costs an eighth of the time.
 _KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
@@ -54,7 +53,7 @@ def run_chain(
         folder = Path(temporary)
         (folder / "data.json").write_text(json_text(data))
         if earlier is None:
-            arguments = _fresh_start(size, data["overdispersed"], attempt)
+            arguments = _fresh_start(size, data["overdispersed"], data["pace"], attempt)
         else:
             wanted -= len(earlier["lp__"])
             arguments = _continuation(earlier, folder)
@@ -64,21 +63,22 @@ def run_chain(
     return found if earlier is None else _joined(earlier, found)
 
 
-def _fresh_start(size: int, overdispersed: bool, attempt: int) -> list[str]:
+def _fresh_start(size: int, overdispersed: bool, pace: float, attempt: int) -> list[str]:
     # Small studies have the least normal posteriors, and can afford the smallest steps, which cost far less than
     # the second attempt that one divergence brings. In the largest, the number of dimensions alone keeps them small.
     if not overdispersed:
         rejections = 0.02
-    elif size <= _SMALL:
+    elif size <= SMALL:
         rejections = 0.07
-    elif size <= _LARGE:
+    elif size <= LARGE:
         rejections = 0.15
     else:
         rejections = 0.3
     adapt = ["adapt", f"delta={1 - rejections / 4 ** (attempt - 1)}"]
-    if size > _LARGE and attempt == 1:
+    if size > LARGE and attempt == 1:
         # The approximate fit scales a large study better than a short warm-up could.
-        return ["num_warmup=60", *adapt, "algorithm=hmc", "metric=unit_e", "stepsize=0.1", "init=1.7"]
+        paths = ["engine=nuts", "max_depth=4"] if pace > 1 else []  # 15 steps; a chain that is carried on takes more
+        return ["num_warmup=60", *adapt, "algorithm=hmc", *paths, "metric=unit_e", "stepsize=0.1", "init=1.7"]
     windows = ["init_buffer=40", "window=120", "term_buffer=40"]
     return [f"num_warmup={200 * attempt}", *adapt, *windows, "algorithm=hmc", "stepsize=0.2", "init=0.5"]
 

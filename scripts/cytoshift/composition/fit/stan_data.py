@@ -8,9 +8,12 @@ from cytoshift.composition.design.matrix import Design
 from cytoshift.composition.design.random_effects import RandomEffect, level_sums
 from cytoshift.composition.design.study import Study
 from cytoshift.composition.fit.approximation import Approximation, Regressors, approximate_posterior
+from cytoshift.composition.fit.attempts import LARGE
 from cytoshift.composition.fit.priors import LEARNT, Priors, type_traits
 
 StanData = dict[str, Any]
+
+_VERY_PATCHY = 0.35  # the share of samples that lack a type, beyond chance
 
 
 def stan_data(study: Study, priors: Priors = LEARNT) -> StanData:
@@ -36,6 +39,7 @@ def stan_data(study: Study, priors: Priors = LEARNT) -> StanData:
         "levels": [effect.levels for effect in regressors.random],
         "level": [effect.level + 1 for effect in regressors.random],
         "loading": [effect.loading for effect in regressors.random],
+        "pace": _pace(counts.size, traits),
         **_variability(approximation, traits, priors),
         **_rate_coordinates(approximation),
         **_offset_coordinates(approximation),
@@ -48,6 +52,18 @@ def _fitted_rows(design: Design) -> np.ndarray:
         return np.arange(design.samples)
     described = np.column_stack([design.matrix, *(factor.values for factor in design.random)])
     return np.unique(described, axis=0, return_inverse=True)[1].ravel()
+
+
+def _pace(size: int, traits: np.ndarray) -> float:
+    """Lets what is reported cross its posterior in one short path, where the latent values get only part of the way.
+
+    Steps shrink with the fourth root of the number of latent values, and a crossing takes a path of length pi. The
+    few reported values can move that much faster without shrinking the steps further. But the coefficients of a type
+    that comes and goes are tied to its latent values, and so need whole paths.
+    """
+    if size <= LARGE or traits[:, 2].max() > _VERY_PATCHY:
+        return 1.0
+    return size**0.25 / 8
 
 
 def _variability(approximation: Approximation, traits: np.ndarray, priors: Priors) -> StanData:
