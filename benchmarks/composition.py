@@ -276,13 +276,24 @@ def sampler(data):
 
 
 def shares(data):
-    """The test of plain shares, in the real analysis of unchanged splits. Any change would move every share."""
-    rows = []
-    for seed, split in enumerate(random_splits(data, (3, 3), 0, 3, np.random.default_rng(20))):
-        effects = short_fit(split.counts, split.samples, "~ group", seed)
-        for test in ("proportion_p_adjusted", "p_adjusted"):
-            rows.append({"test": test, "fdr": float((effects[test] < FDR).any())})
-    return rates(rows, ["test"])
+    """The test of plain shares, in the real analysis. Half of the splits are left unchanged.
+
+    In the others, three quarters of a common type's cells become another type in one group, so no third share moves.
+    """
+    rng, rows = np.random.default_rng(22), []
+    for sizes, each in (((3, 3), 12), ((10, 10), 4)):
+        for seed, split in enumerate(random_splits(data, sizes, 0, each, rng)):
+            counts, in_b = split.counts, (split.samples["group"] == "b").to_numpy()
+            changed = rng.choice(counts.columns[counts.mean() >= 10], 2 * (seed % 2), replace=False)
+            if len(changed):
+                moved = rng.binomial(counts.loc[in_b, changed[0]], 0.75)
+                counts.loc[in_b, changed] += np.column_stack([-moved, moved])
+            effects = short_fit(counts, split.samples, "~ group", seed)
+            for test in ("proportion_p_adjusted", "p_adjusted"):
+                rows.append(
+                    {"sizes": str(sizes), "test": test} | score(effects[test] < FDR, effects.index.isin(changed))
+                )
+    return rates(rows, ["sizes", "test"])
 
 
 def hard_cases(data):

@@ -31,7 +31,7 @@ _EVERY_RUN = Cost(serial_seconds=4, megabytes=350, disk_megabytes=6)
 
 
 def composition_cost(samples: int, types: int, chains: int, draws: int, overdispersed: bool) -> Cost:
-    """A step of the sampler visits every sample and type, and up to a point larger models need more steps for a draw."""
+    """A step of the sampler visits every sample and type, and middling models need more steps than small ones."""
     size = samples * types if overdispersed else 10 * types
     chain_seconds = (draws + 200) * (2e-4 + 4e-7 * size * min(size**0.2, 5))
     kept_megabytes = chains * draws * types * 1e-4
