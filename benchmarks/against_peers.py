@@ -73,8 +73,13 @@ def _beside(work, ours, peers):
 
 
 def _medians(programs):
-    """Of the first number that each one gives. They take turns, so that a busy spell falls on all alike."""
-    rounds = pd.DataFrame([{name: program()[0] for name, program in programs.items()} for _ in range(ROUNDS)])
+    """Of the first number that each one gives, on one core. They take turns, so a busy spell falls on all alike."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        rounds = pd.DataFrame([{name: program()[0] for name, program in programs.items()} for _ in range(ROUNDS)])
+    finally:
+        os.sched_setaffinity(0, cores)
     return rounds.median().to_dict()
 
 

@@ -135,6 +135,8 @@ def longitudinal(data):
         checks = pd.read_csv(Path(scratch) / "results/composition/diagnostics.tsv", sep="\t")
         yield {"job": "whole run"} | cost | {"rhat": checks["rhat"].max(), "ess_bulk": checks["ess_bulk"].min()}
         yield from by_rule(Path(scratch))
+        command("setup", python=release_python())
+        yield {"job": "0.1.0, whole run"} | run(Path(scratch) / "release", config, python=release_python())
 
 
 def _scaled(cells, *flags, **keys):

@@ -205,6 +205,17 @@ def test_donors_who_differ_in_steadiness_are_the_replicates_of_variability():
     assert widths.median() == pytest.approx(np.median(plain.high - plain.low), rel=0.25)
 
 
+@pytest.mark.parametrize(("late_donors", "noted"), [("defg", True), ("abfg", False)])
+def test_a_visit_that_other_donors_made_is_noted(late_donors, noted):
+    counts, _ = simulate_composition(samples=6)
+    samples = pd.DataFrame(
+        {"donor": [*"abcdabcd", *late_donors], "visit": np.repeat(["a", "b", "late"], 4)}, counts.index
+    )
+    options = CompositionCall.parse({"formula": "~ visit + (1 | donor)"}, "test")
+    _, notes = build_study(samples_from_frames(counts, samples, options.columns, options), options, {})
+    assert any("in 'late' have none in another visit" in note for note in notes) == noted
+
+
 def step_up(pvalues, limits):
     passing = np.sort(pvalues, axis=None) <= limits
     return pvalues <= np.sort(pvalues, axis=None)[passing].max() if passing.any() else np.zeros(pvalues.shape, bool)

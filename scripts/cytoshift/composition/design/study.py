@@ -9,6 +9,7 @@ import pandas as pd
 
 from cytoshift import limits
 from cytoshift.composition.design.matrix import Covariate, Design
+from cytoshift.composition.design.replication import mostly_unpaired
 from cytoshift.config.composition import ModelOptions
 from cytoshift.config.formula import parse_formula
 from cytoshift.errors import Problems, UserError, examples, suggestion
@@ -108,7 +109,7 @@ def build_study(data: SampleData, options: ModelOptions, baseline: Mapping[str, 
         "formula",
         "Keep only the random effect that has the most levels, and small ones; or analyse fewer samples or types.",
     )
-    return Study(counts, design, data.ancestors), notes
+    return Study(counts, design, data.ancestors), notes + mostly_unpaired(design)
 
 
 def _refuse_flat_slopes(design: Design) -> None:
