@@ -11,6 +11,8 @@ import numpy as np
 from scipy import sparse
 
 SLAB_ENTRIES = 2_000_000
+# Smaller slabs stay in the processor's cache, but each one adds a column to the store's index.
+_SMALL_SLAB_ENTRIES, _MOST_SMALL_SLABS = 500_000, 200
 
 
 class Entries(NamedTuple):
@@ -58,7 +60,8 @@ def compressed_slabs(indptr: Any, indices: Any, data: Any, by_cell: bool) -> Ite
     starts = np.asarray(indptr[:], np.int64)
     if starts[-1] > indices.shape[0]:
         raise ValueError("it has fewer entries than it says")
-    cuts = np.unique(np.r_[0, np.searchsorted(starts, np.arange(0, starts[-1], SLAB_ENTRIES)), len(starts) - 1])
+    size = min(max(starts[-1] // _MOST_SMALL_SLABS, _SMALL_SLAB_ENTRIES), SLAB_ENTRIES)
+    cuts = np.unique(np.r_[0, np.searchsorted(starts, np.arange(0, starts[-1], size)), len(starts) - 1])
     for first, stop in pairwise(cuts):
         major = np.repeat(np.arange(first, stop, dtype=np.int32), np.diff(starts[first : stop + 1]))
         span = slice(int(starts[first]), int(starts[stop]))
