@@ -82,7 +82,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cytoshift.cli import local
 
 sys.setswitchinterval(1e-6)
-local._FORKS.set_forkserver_preload(["cytoshift.cli.step"])
+local.FORKS.set_forkserver_preload(["cytoshift.cli.step"])
 jobs = [["--origin", "origin", "--output", f"copy{n}", "--log", "log"] for n in range(200)]
 list(ThreadPoolExecutor(8).map(lambda job: local._run_forked("restore-result", job, "times"), jobs))
 """

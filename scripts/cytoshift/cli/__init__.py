@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import gc
 import os
 from importlib import import_module
 from pathlib import Path
@@ -56,9 +57,14 @@ def run(config: Path, snakemake_options: tuple[str, ...]) -> None:
     It uses all local cores unless told otherwise. Further options go to Snakemake, such as --cores 4, -n or
     --profile slurm. With --verbose or -p, Snakemake's own output is shown in place of the progress bar.
     """
-    from cytoshift.cli.run import run_workflow
+    from cytoshift.cli.forks import forks_started_early
 
-    raise SystemExit(run_workflow(config, list(snakemake_options)))
+    with forks_started_early(config):
+        from cytoshift.cli.run import run_workflow
+
+        status = run_workflow(config, list(snakemake_options))
+    gc.freeze()  # or Python would search all that was imported for garbage, just before it ends
+    raise SystemExit(status)
 
 
 @main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)

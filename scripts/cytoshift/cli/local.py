@@ -1,11 +1,8 @@
-"""Runs local jobs as forks of one process that has done their imports, which are most of a short job's time."""
+"""Snakemake's executor for local jobs, which runs each step as a fork (see `forks.py`)."""
 
-import multiprocessing
 import multiprocessing.connection
-import multiprocessing.forkserver
 import os
 import shlex
-import signal
 import sys
 import threading
 from concurrent.futures import Future
@@ -18,31 +15,21 @@ from snakemake.exceptions import SpawnedJobError
 from snakemake.executors import local
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
+from cytoshift.cli.forks import FORKS, start_forks
 from cytoshift.cli.step import exit_with_step
 from cytoshift.pipeline.plan import Plan
 from cytoshift.pipeline.processes import RUN_VARIABLE
 
-# Snakemake gives these to a job of one core. The libraries read them as they are imported.
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_FORKS = multiprocessing.get_context("forkserver")
 # Starting a process collects the exit status of all that have ended. A status can be read only once, so a thread that
 # asks for it at the same moment would take a finished job for a failed one.
 _READING_STATUS = threading.Lock()
 
 
 def fork_local_jobs(plan: Plan) -> None:
-    """The imports start at once, beside Snakemake's own start."""
-    os.environ |= dict.fromkeys(_THREAD_VARIABLES, "1") | {RUN_VARIABLE: str(os.getpid())}
-    steps = (f"cytoshift.cli.steps.{step.rule}" for step in plan.steps)
-    _FORKS.set_forkserver_preload(["cytoshift.cli.step", *dict.fromkeys(steps)])
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # the forks inherit this; the run stops them
-    try:
-        multiprocessing.forkserver.ensure_running()
-    except OSError:
-        return  # its socket needs a short TMPDIR. Each job then starts Python for itself
-    finally:
-        signal.signal(signal.SIGINT, on_interrupt)
-    ExecutorPluginRegistry().get_plugin("local").executor = ForkingExecutor
+    """Where that cannot be, each job starts Python for itself."""
+    os.environ[RUN_VARIABLE] = str(os.getpid())
+    if start_forks(plan):
+        ExecutorPluginRegistry().get_plugin("local").executor = ForkingExecutor
 
 
 class ForkingExecutor(local.Executor):
@@ -56,7 +43,7 @@ class ForkingExecutor(local.Executor):
 
 
 def _run_forked(name: str, arguments: list[str], benchmark: str | None) -> None:
-    process = _FORKS.Process(target=exit_with_step, args=(name, arguments))
+    process = FORKS.Process(target=exit_with_step, args=(name, arguments))
     with _READING_STATUS:
         process.start()
     record = BenchmarkRecord(running_time=0)

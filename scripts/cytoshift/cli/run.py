@@ -109,6 +109,8 @@ def _run(config: Config, parser: ArgumentParser, arguments: Namespace, command: 
     lock_outdir(paths)
     if arguments.executor in (None, "local") and not (arguments.use_conda or arguments.software_deployment_method):
         fork_local_jobs(plan)
+    else:
+        kill_descendants()  # the forks' process, which was started before this was known
     queue = Queue(paths.root, arguments)
     queue.cancel_all()  # what a run that died has left there
     remove_damaged_work(paths)

@@ -54,6 +54,8 @@ def _tests(fit: CompositionResult) -> str:
         )
     if fit.variability_effects["pvalue"].notna().any():
         sentences.append("Ratios of SDs between groups were tested in an approximate fit that left them unpooled.")
+        if fit.facts["random"]:
+            sentences.append(f"Those tests allowed for clustering by {' and '.join(fit.facts['random'])}.")
     if len(fit.tree):
         sentences.append("The children of each node of the tree were tested as a composition, in an approximate fit.")
     return " ".join(sentences)
