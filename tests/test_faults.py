@@ -61,7 +61,7 @@ def test_a_truncated_chain_is_sampled_again(finished, project):
 
 def test_a_write_that_fails_halfway_is_named_and_leaves_no_partial_result(finished, project):
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
     command = [*CYTOSHIFT, "run", "config.yaml", "--keep-going"]
     done = subprocess.run(command, cwd=project, preexec_fn=limit_file_size, capture_output=True, text=True)
