@@ -153,7 +153,7 @@ def test_the_weakest_hit_has_its_cells_and_any_other_pair_a_command(reader, pair
 def test_a_type_that_is_not_significant_has_a_verdict_in_folds(reader):
     rows = reader.search("composition.cohort.effects", "NK")
     assert len(rows) == 3
-    verdicts = [row["Verdict"] for row in rows if row["Verdict"] not in ("higher", "lower")]
+    verdicts = [row["Verdict"] for row in rows if not row["Verdict"].startswith("significant")]
     assert verdicts
     assert all(re.search(r"(little changed|inconclusive|candidate): .*\d-fold", verdict) for verdict in verdicts)
 

@@ -41,8 +41,9 @@ def counted(number: int, noun: str) -> str:
 
 
 def listing(names: list[str]) -> str:
-    listed = ", ".join(names[:LISTED])
-    return f"{listed} and {len(names) - LISTED:,} more" if len(names) > LISTED else listed
+    if len(names) <= LISTED + 1:  # "and 1 more" would take the room of that name
+        return ", ".join(names)
+    return f"{', '.join(names[:LISTED])} and {len(names) - LISTED:,} more"
 
 
 def folds(lfc: float) -> str:
