@@ -207,6 +207,12 @@ def test_a_whitelist_drops_other_barcodes_and_a_wrong_one_is_refused(tmp_path):
         call_clones(umis, sequences(60, seed=5))
 
 
+def test_barcodes_in_small_letters_are_the_same_sequences():
+    umis = clean_umis()
+    mixed = umis.assign(barcode=umis["barcode"].where(np.arange(len(umis)) % 3 > 0, umis["barcode"].str.lower()))
+    assert call_clones(mixed, [own.lower() for own in sequences(60)]).equals(call_clones(umis))
+
+
 def test_every_layout_of_barcode_counts_gives_the_same_clones():
     umis = clean_umis()
     umis["cell"] = np.array(tenx_cells(240))[pd.factorize(umis["cell"])[0]]

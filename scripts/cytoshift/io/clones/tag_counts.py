@@ -112,7 +112,9 @@ def _counts_of_long_table(
         cell_code, pairs = pd.factorize(library_code * len(names) + cell_code)
         library, libraries, names = pairs // len(names), list(distinct), names[pairs % len(names)]
     limits.enforce("cells", len(names), table.source, "Keep the rows of real cells.")
-    tag, tags = pd.factorize(table.frame[barcode])
+    spelling, spellings = pd.factorize(table.frame[barcode])
+    tag, tags = pd.factorize(_in_capitals(pd.Index(spellings)))
+    tag = tag[spelling]
 
     if table.frame[umi][:1000].str.fullmatch("[ACGTN]{4,}").all():
         molecules = pd.DataFrame({"cell": cell_code, "tag": tag, "umi": pd.factorize(table.frame[umi])[0]})
@@ -134,7 +136,13 @@ def _counts_of_wide_table(table: Table, cell_column: str, known_cells: pd.Index 
     named_cells = table.find(cell_column, *_CELL_HEADERS) == first
     if not named_cells and _cell_likeness(columns, known_cells) > _cell_likeness(rows, known_cells):
         rows, columns, umis = columns, rows, sparse.csr_array(umis.T)
+    columns = _in_capitals(columns)
     return TagCounts(umis, ListedCells(rows, np.zeros(len(rows), int), ["1"], table.source), columns, columns)
+
+
+def _in_capitals(barcodes: pd.Index) -> pd.Index:
+    """A sequence is the same in small letters. Other names stay as they are."""
+    return barcodes.where(~np.asarray(barcodes.str.fullmatch("(?i)[ACGTN]{4,}"), bool), barcodes.str.upper())
 
 
 def _cell_likeness(names: pd.Index, known_cells: pd.Index | None) -> tuple[float, float, float]:
@@ -165,4 +173,4 @@ def read_whitelist(path: Path) -> pd.Index:
 
 
 def whitelist_of(barcodes: Iterable[object]) -> pd.Index:
-    return pd.Index(pd.Series(list(barcodes), dtype=object).astype(str).astype(TEXT).str.strip())
+    return _in_capitals(pd.Index(pd.Series(list(barcodes), dtype=object).astype(str).astype(TEXT).str.strip()))
