@@ -196,7 +196,7 @@ def test_donors_who_differ_in_steadiness_are_the_replicates_of_variability():
     study, caller = prepared(counts, samples, "~ condition + (1 | donor)")
     table = variability_effects_table(study, [caller.questions["condition"][0].contrast], Threshold(0.05))
     assert "t0" in significant(table)
-    assert (table["pvalue"][table["cell_type"] != "t0"] < 0.05).mean() < 0.15  # with samples as replicates, a third
+    assert (table["pvalue"][table["cell_type"] != "t0"] < 0.05).mean() < 0.15
 
     # A t test of each donor's own log SD is an independent answer.
     own = np.log(np.log(counts).groupby(donor).std())
